@@ -1,0 +1,9 @@
+//! The machine: memory, the cycle counter and system calls. Nothing here knows of Redis.
+
+#![allow(unsafe_code)]
+
+mod address;
+mod prefetch;
+
+pub use address::{Address, size_class};
+pub use prefetch::prefetch;
