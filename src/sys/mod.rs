@@ -4,6 +4,8 @@
 
 mod address;
 mod prefetch;
+mod time;
 
 pub use address::{Address, size_class};
 pub use prefetch::prefetch;
+pub use time::{Stopwatch, TickRate, Ticks, UnixMicros, UnixMillis};

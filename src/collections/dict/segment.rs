@@ -1,0 +1,216 @@
+//! The buckets for one range of hashes: a small open-addressed table.
+
+use std::ops::Range;
+
+use super::Item;
+use super::bucket::{Bucket, Tag};
+use crate::collections::{Hasher, KeyHash};
+use crate::sys::{UnixMillis, prefetch};
+
+/// A full-sized segment is 16 KB, and rebuilding one takes a few tens of microseconds.
+pub const BUCKETS_MAX: usize = 256;
+
+/// How many items `buckets` may hold: five sixths of their slots, beyond which searches grow long.
+pub const fn capacity(buckets: usize) -> usize {
+    buckets * 15 / 2
+}
+
+/// The hashes whose top `depth` bits are `bits`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Prefix {
+    bits: u32,
+    pub depth: u8,
+}
+
+impl Prefix {
+    pub const ALL: Self = Self { bits: 0, depth: 0 };
+
+    pub fn halves(self) -> [Self; 2] {
+        [0, 1].map(|bit| Self { bits: self.bits << 1 | bit, depth: self.depth + 1 })
+    }
+
+    pub fn parent(self) -> Self {
+        Self { bits: self.bits >> 1, depth: self.depth - 1 }
+    }
+
+    pub fn sibling(self) -> Option<Self> {
+        (self.depth > 0).then_some(Self { bits: self.bits ^ 1, ..self })
+    }
+
+    pub fn covers(self, hash: KeyHash) -> bool {
+        top_bits(hash, self.depth) == self.bits as usize
+    }
+
+    /// The rows that this prefix owns in a directory of `depth` bits.
+    pub fn rows(self, depth: u8) -> Range<usize> {
+        let (bits, spare) = (self.bits as usize, depth - self.depth);
+        bits << spare..(bits + 1) << spare
+    }
+}
+
+/// The top `count` bits of `hash`, where `count` is at most 32.
+#[inline]
+pub fn top_bits(hash: KeyHash, count: u8) -> usize {
+    (hash.0 >> 32 << count >> 32) as usize
+}
+
+/// Where an item sits in its segment, and where its search starts.
+#[derive(Clone, Copy, Debug)]
+pub struct Seat {
+    home: u8,
+    bucket: u8,
+    slot: u8,
+}
+
+#[derive(Clone)]
+pub struct Segment<T> {
+    /// A power of two of them.
+    pub buckets: Box<[Bucket<T>]>,
+    /// No item in a bucket is due before its bound. Empty until an item with a deadline arrives.
+    pub bounds: Box<[UnixMillis]>,
+    /// At most the least of `bounds`.
+    pub earliest: UnixMillis,
+    pub prefix: Prefix,
+    pub len: usize,
+}
+
+impl<T: Item> Segment<T> {
+    pub fn new(prefix: Prefix, buckets: usize) -> Self {
+        Self {
+            buckets: (0..buckets).map(|_| Bucket::new()).collect(),
+            bounds: Box::default(),
+            earliest: UnixMillis::NEVER,
+            prefix,
+            len: 0,
+        }
+    }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.len >= capacity(self.buckets.len())
+    }
+
+    /// The bucket where the search for `hash` starts: the bits that follow the prefix choose it.
+    #[inline]
+    pub fn home(&self, hash: KeyHash) -> usize {
+        (((hash.0 << self.prefix.depth >> 32) * self.buckets.len() as u64) >> 32) as usize
+    }
+
+    /// How many top bits of a hash decide its home.
+    pub fn home_bits(&self) -> u32 {
+        u32::from(self.prefix.depth) + self.buckets.len().ilog2()
+    }
+
+    #[inline]
+    fn after(&self, bucket: usize) -> usize {
+        (bucket + 1) & (self.buckets.len() - 1)
+    }
+
+    /// Offers `visit` each bucket that can hold an item from `home`, until it returns something.
+    #[inline(always)]
+    pub fn probe<'a, R>(
+        &'a self,
+        home: usize,
+        mut visit: impl FnMut(usize, &'a Bucket<T>) -> Option<R>,
+    ) -> Option<R> {
+        let mut index = home;
+        loop {
+            let bucket = &self.buckets[index];
+            if let Some(found) = visit(index, bucket) {
+                return Some(found);
+            }
+            index = self.after(index);
+            if !bucket.was_passed() || index == home {
+                return None;
+            }
+        }
+    }
+
+    /// The first item with the tag of `hash` that `is_wanted` accepts.
+    #[inline(always)]
+    pub fn find(&self, hash: KeyHash, is_wanted: impl Fn(&T) -> bool) -> Option<(Seat, &T)> {
+        let home = self.home(hash);
+        self.probe(home, |index, bucket| {
+            bucket.matching(Tag::of(hash)).find_map(|slot| {
+                let item = bucket.get(slot).filter(|item| is_wanted(item))?;
+                Some((Seat { home: home as u8, bucket: index as u8, slot: slot as u8 }, item))
+            })
+        })
+    }
+
+    #[inline]
+    pub fn get(&self, seat: Seat) -> Option<&T> {
+        self.buckets[usize::from(seat.bucket)].get(seat.slot.into())
+    }
+
+    #[inline]
+    pub fn get_mut(&mut self, seat: Seat) -> Option<&mut T> {
+        self.buckets[usize::from(seat.bucket)].get_mut(seat.slot.into())
+    }
+
+    /// The segment must not be full.
+    #[inline]
+    pub fn insert(&mut self, hash: KeyHash, item: T) -> Seat {
+        let home = self.home(hash);
+        let mut index = home;
+        let slot = loop {
+            match self.buckets[index].vacancy() {
+                Some(slot) => break slot,
+                None => self.buckets[index].count_passing(),
+            }
+            index = self.after(index);
+        };
+        let seat = Seat { home: home as u8, bucket: index as u8, slot: slot as u8 };
+        if let Some(deadline) = item.deadline() {
+            self.lower_bound(seat, deadline);
+        }
+        self.buckets[index].put(slot, Tag::of(hash), item);
+        self.len += 1;
+        seat
+    }
+
+    #[inline]
+    pub fn remove(&mut self, seat: Seat) -> Option<T> {
+        let item = self.buckets[usize::from(seat.bucket)].take(seat.slot.into())?;
+        let mut index = usize::from(seat.home);
+        while index != usize::from(seat.bucket) {
+            self.buckets[index].forget_passing();
+            index = self.after(index);
+        }
+        self.len -= 1;
+        Some(item)
+    }
+
+    #[inline]
+    pub fn lower_bound(&mut self, seat: Seat, deadline: UnixMillis) {
+        if self.bounds.is_empty() {
+            self.bounds = vec![UnixMillis::NEVER; self.buckets.len()].into();
+        }
+        let bound = &mut self.bounds[usize::from(seat.bucket)];
+        *bound = deadline.min(*bound);
+        self.earliest = deadline.min(self.earliest);
+    }
+
+    #[inline]
+    pub fn prefetch_bound(&self, hash: KeyHash) {
+        if let Some(bound) = self.bounds.get(self.home(hash)) {
+            prefetch(bound);
+        }
+    }
+
+    /// Hands every item with its hash to `receive`, and leaves the segment without buckets.
+    pub fn drain(&mut self, hasher: &Hasher, mut receive: impl FnMut(KeyHash, T)) {
+        const BUCKETS_AHEAD: usize = 3;
+
+        let mut buckets = std::mem::take(&mut self.buckets);
+        for index in 0..buckets.len() {
+            if let Some(ahead) = buckets.get(index + BUCKETS_AHEAD) {
+                ahead.items().for_each(T::prefetch);
+            }
+            let bucket = &mut buckets[index];
+            for item in bucket.occupied().filter_map(|slot| bucket.take(slot)) {
+                receive(hasher.hash(item.key()), item);
+            }
+        }
+    }
+}
