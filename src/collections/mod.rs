@@ -3,10 +3,12 @@
 mod blob;
 mod buffer;
 mod element;
+mod glob;
 
 pub use blob::Blob;
 pub use buffer::Buffer;
 pub use element::{Digits, Element, parse_integer};
+pub use glob::Glob;
 pub mod dict;
 mod key;
 mod sds;

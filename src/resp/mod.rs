@@ -1,1 +1,10 @@
 //! The wire format: requests in, replies out, and numbers as text. Nothing here knows of keys.
+
+mod long_double;
+mod number;
+mod numeral;
+mod words;
+
+pub use long_double::LongDouble;
+pub use number::{FloatText, parse_float, parse_float_laxly};
+pub use words::{UnbalancedQuotes, for_each_word, quote, split_words};
