@@ -1,0 +1,9 @@
+//! Black-box tests of `kermes-server`, in one binary because linking is slow. See docs/development.md.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod order;
+mod process;
+mod quoting;
+mod transcripts;
