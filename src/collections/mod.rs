@@ -4,6 +4,8 @@ mod blob;
 mod buffer;
 mod element;
 mod glob;
+pub mod intset;
+pub mod listpack;
 
 pub use blob::Blob;
 pub use buffer::Buffer;
@@ -13,5 +15,7 @@ pub mod dict;
 mod key;
 mod sds;
 pub use dict::Dict;
+pub use intset::Intset;
 pub use key::{Hasher, Key, KeyHash};
+pub use listpack::{End, Listpack};
 pub use sds::Sds;
