@@ -11,3 +11,6 @@ pub mod collections;
 
 #[doc(hidden)]
 pub mod resp;
+
+#[doc(hidden)]
+pub mod config;

@@ -1,0 +1,32 @@
+//! The settings. Nothing here knows who reads them.
+//!
+//! `table` declares each setting once, and that row drives [`Config`], files, the command line,
+//! `CONFIG GET`, `CONFIG SET` and the reference in `docs/configuration.md`.
+
+mod change;
+mod checks;
+mod choices;
+mod command_line;
+mod events;
+mod lists;
+mod loader;
+mod setting;
+mod start_error;
+mod syntax;
+mod table;
+#[cfg(test)]
+mod tests;
+
+pub use change::ChangeError;
+pub use choices::{
+    AppendFsync, ChannelAccess, ClientCertificates, DisklessLoad, EndpointType, LogLevel, MaxmemoryPolicy,
+    OomScoreMode, PayloadChecks, Permission, PropagationErrors, ShutdownOptions, SlotStatistics, Supervisor,
+    SyslogFacility, UserField,
+};
+pub use command_line::{Invocation, USAGE, parse_command_line};
+pub use events::KeyspaceEvents;
+pub use lists::{BindAddress, OutputLimit, OutputLimits, PrimaryAddress, SavePoint};
+pub use setting::{Flags, Setting, Support};
+pub use start_error::StartError;
+pub use syntax::{MemoryShare, Secret};
+pub use table::{Config, SETTINGS};

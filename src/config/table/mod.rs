@@ -1,0 +1,130 @@
+//! The table of settings, in one file for each area. A row reads:
+//!
+//! ```text
+//! /// One line of help.
+//! Support field or "alias": Type = default, Syntax => check, FLAG, FLAG;
+//! ```
+//!
+//! The setting's name is the field's, with dashes. The alias, the check and the flags are optional.
+//! To put a setting into effect, change its first word to `InEffect`; then run the tests with
+//! `KERMES_BLESS=1`, which rewrites the reference in `docs/configuration.md`.
+
+#[macro_use]
+mod cluster;
+#[macro_use]
+mod data;
+#[macro_use]
+mod network;
+#[macro_use]
+mod persistence;
+#[macro_use]
+mod process;
+#[macro_use]
+mod replication;
+#[macro_use]
+mod security;
+
+use std::path::PathBuf;
+
+use super::checks;
+use super::choices::*;
+use super::events::*;
+use super::lists::*;
+use super::setting::{Flags, Setting, Support};
+use super::syntax::*;
+
+pub(super) const NO_SNAPSHOTS: &str = "Kermes does not write snapshots yet";
+const NO_LOG: &str = "Kermes has no append-only log yet";
+const NO_REPLICATION: &str = "Kermes does not replicate yet";
+const NO_USERS: &str = "Kermes has no passwords or users yet";
+const NO_TLS: &str = "Kermes has no TLS yet";
+const NO_CLUSTER: &str = "Kermes is a single node, with no cluster mode";
+const NO_MODULES: &str = "Kermes loads no modules";
+const NO_TICK: &str = "Kermes does background work when it is due, not on a periodic tick";
+const OWN_BATCHING: &str = "Kermes sizes its own batches of work";
+const NO_CRASH_REPORT: &str = "Kermes has no crash report or watchdog";
+
+/// A line of a file that is not a setting.
+#[derive(Clone, Copy)]
+pub(super) enum Directive {
+    Include,
+    /// Redis skips it too.
+    Obsolete,
+    Refused(&'static str),
+}
+
+pub(super) const DIRECTIVES: &[(&str, Directive)] = &[
+    ("include", Directive::Include),
+    ("io-threads-do-reads", Directive::Obsolete),
+    ("list-max-ziplist-entries", Directive::Obsolete),
+    ("list-max-ziplist-value", Directive::Obsolete),
+    ("lua-replicate-commands", Directive::Obsolete),
+    ("loadmodule", Directive::Refused(NO_MODULES)),
+    ("rename-command", Directive::Refused("Kermes cannot rename or hide commands yet")),
+    ("sentinel", Directive::Refused("Kermes has no Sentinel mode")),
+    ("user", Directive::Refused(NO_USERS)),
+];
+
+/// Hands the rows so far to the next area's macro, which adds its own and calls back.
+/// After the last area, it declares them all.
+macro_rules! rows {
+    ([$area:ident $($later:ident)*] $($rows:tt)*) => {
+        $area! { [$($later)*] $($rows)* }
+    };
+    ([] $(
+        #[doc = $help:literal]
+        $support:ident $(($reason:expr))? $field:ident $(or $alias:literal)*: $type:ty = $default:expr,
+        $syntax:expr $(=> $check:ident)? $(, $flag:ident)*;
+    )*) => {
+        /// The value of every setting. Paths other than `dir` are as given, and start from `dir`.
+        #[derive(Clone, Debug)]
+        pub struct Config {
+            /// The absolute path of the configuration file, if there is one.
+            pub source: Option<PathBuf>,
+            $(#[doc = $help] pub $field: $type,)*
+        }
+
+        impl Default for Config {
+            fn default() -> Self {
+                Self { source: None, $($field: $default,)* }
+            }
+        }
+
+        pub static SETTINGS: &[Setting] = &[$(Setting {
+            name: as_text(&const { dashed::<{ stringify!($field).len() }>(stringify!($field)) }),
+            aliases: &[$($alias),*],
+            help: $help.trim_ascii(),
+            support: Support::$support $(($reason))?,
+            flags: Flags::empty()$(.union(Flags::$flag))*,
+            is_list: is_list::<$type, _>(&$syntax),
+            describe: || Syntax::<$type>::describe(&$syntax),
+            show: |config| $syntax.show(&config.$field),
+            read: |config, words| {
+                $syntax.read(words, &mut config.$field)$(.and_then(|()| checks::$check(&config.$field, config)))?
+            },
+        }),*];
+    };
+}
+
+rows! { [network process data security persistence replication cluster] }
+
+const fn is_list<T, S: Syntax<T>>(_: &S) -> bool {
+    S::IS_LIST
+}
+
+const fn dashed<const LENGTH: usize>(field: &str) -> [u8; LENGTH] {
+    let mut name = [b'-'; LENGTH];
+    let mut index = 0;
+    while index < LENGTH {
+        if field.as_bytes()[index] != b'_' {
+            name[index] = field.as_bytes()[index];
+        }
+        index += 1;
+    }
+    name
+}
+
+const fn as_text(name: &[u8]) -> &str {
+    let Ok(text) = str::from_utf8(name) else { panic!("a field's name is text") };
+    text
+}

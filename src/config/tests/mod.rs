@@ -1,0 +1,10 @@
+mod changes;
+mod reference;
+mod start_up;
+
+use super::Config;
+
+fn shown(config: &Config, name: &str) -> String {
+    let [(_, value)] = &config.get(&[name.as_bytes()])[..] else { panic!("{name} is not one setting") };
+    String::from_utf8_lossy(value).into()
+}

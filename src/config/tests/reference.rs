@@ -1,0 +1,80 @@
+//! Keeps the reference in `docs/configuration.md` in step with the table.
+
+use std::{env, fs};
+
+use crate::config::table::{DIRECTIVES, Directive};
+use crate::config::{Config, Flags, SETTINGS, Setting, Support};
+
+const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/configuration.md");
+
+/// The end of the part that is written by hand.
+const MARKER: &str = "-->\n";
+
+fn row(setting: &Setting) -> String {
+    let names =
+        Vec::from_iter([&setting.name].into_iter().chain(setting.aliases).map(|name| format!("`{name}`")));
+    let marks =
+        [(Flags::IMMUTABLE, " *fixed*"), (Flags::PROTECTED, " *protected*"), (Flags::HIDDEN, " *hidden*")];
+    let marks =
+        String::from_iter(marks.iter().filter(|mark| setting.flags.contains(mark.0)).map(|mark| mark.1));
+    let default =
+        String::from_utf8((setting.show)(&Config { dir: ".".into(), ..Config::default() })).unwrap();
+    let default = if default.is_empty() { "\"\"" } else { &default };
+    format!("| {}{marks} | `{default}` | {} | {} |\n", names.join(", "), (setting.describe)(), setting.help)
+}
+
+/// A table for each distinct state that `is_wanted`, under its reason if it has one.
+fn tables(is_wanted: fn(Support) -> bool) -> String {
+    let (mut text, mut done) = (String::new(), Vec::new());
+    for support in SETTINGS.iter().map(|setting| setting.support) {
+        if !is_wanted(support) || done.contains(&support) {
+            continue;
+        }
+        done.push(support);
+        if let Support::Ignored(reason) | Support::Refused(reason) = support {
+            text += &format!("\n{reason}:\n");
+        }
+        text += "\n| Setting | Default | Values | Meaning |\n|---|---|---|---|\n";
+        text.extend(SETTINGS.iter().filter(|setting| setting.support == support).map(row));
+    }
+    text
+}
+
+fn directives() -> String {
+    let line = |(name, directive): &(&str, Directive)| match directive {
+        Directive::Include => None,
+        Directive::Obsolete => Some(format!("- `{name}` is skipped, as in Redis.\n")),
+        Directive::Refused(reason) => Some(format!("- `{name}` stops start-up: {reason}.\n")),
+    };
+    DIRECTIVES.iter().filter_map(line).collect()
+}
+
+fn reference() -> String {
+    [
+        "\n## In effect\n",
+        &tables(|support| support == Support::InEffect),
+        "\n## Refused unless off\n\nAny value but the default stops start-up, or fails in `CONFIG SET`.\n",
+        &tables(|support| matches!(support, Support::Refused(_))),
+        "\n## Not yet in effect\n\nThese are checked, stored and shown, and change nothing.\n",
+        &tables(|support| support == Support::NotYet),
+        "\n## Accepted with no effect\n\nThese tune parts of Redis that Kermes does not have.\n",
+        &tables(|support| matches!(support, Support::Ignored(_))),
+        "\n## Other directives\n\n",
+        &directives(),
+    ]
+    .concat()
+}
+
+#[test]
+fn the_reference_follows_the_table() {
+    let page = fs::read_to_string(PATH).unwrap();
+    let (introduction, _) = page.split_once(MARKER).unwrap();
+    let wanted = [introduction, MARKER, &reference()].concat();
+    if env::var_os("KERMES_BLESS").is_some_and(|value| value == "1") {
+        fs::write(PATH, &wanted).unwrap();
+    }
+    assert!(
+        fs::read_to_string(PATH).unwrap() == wanted,
+        "{PATH} is stale: run this test with KERMES_BLESS=1"
+    );
+}
