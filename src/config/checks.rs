@@ -57,7 +57,7 @@ pub fn sparse_min(_: &usize, config: &Config) -> Verdict {
 }
 
 pub fn hostname(name: &str, _: &Config) -> Verdict {
-    require(name.len() < 256, "Hostnames must be less than NET_HOST_STR_LEN characters")?;
+    require(name.len() < 256, "Hostnames must be less than 256 characters")?;
     let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte));
     require(is_plain, "Hostnames may only contain alphanumeric characters, hyphens or dots")
 }
@@ -66,10 +66,7 @@ pub fn address(address: &str, config: &Config) -> Verdict {
     if address.parse::<IpAddr>().is_ok() {
         return Ok(());
     }
-    require(
-        address.len() < 46,
-        "Hostnames for cluster-announce-ip must be less than NET_IP_STR_LEN characters",
-    )?;
+    require(address.len() < 46, "Hostnames for cluster-announce-ip must be less than 46 characters")?;
     hostname(address, config)
 }
 

@@ -72,7 +72,8 @@ impl StartError {
             .max_by(|left, right| left.0.total_cmp(&right.0))
             .and_then(|(likeness, valid)| (likeness >= LIKENESS_MIN).then_some(valid));
         // A lone word may be a password that slipped to a line of its own, or ran into its setting's name.
-        let may_be_secret = words.len() == 1 && nearest.is_none_or(mentions_secret);
+        let is_in_file = !matches!(place.origin, Origin::CommandLine);
+        let may_be_secret = words.len() == 1 && nearest.map_or(is_in_file, mentions_secret);
         let fault = match words[0].get(name.len()) {
             Some(b'=' | b':') => "a name and its value are separated by spaces alone".into(),
             Some(128..) => "the name holds a character that is not ASCII, perhaps an invisible one".into(),

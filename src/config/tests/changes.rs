@@ -87,6 +87,7 @@ fn bad_values_get_their_reasons() {
         ("dbfilename", "a/b", "dbfilename can't be a path, just a filename"),
         ("array-slice-size", "300", "array-slice-size must be a power of two"),
         ("array-sparse-kmin", "10", "array-sparse-kmin must be less than array-sparse-kmax"),
+        ("cluster-announce-hostname", &"a".repeat(256), "Hostnames must be less than 256 characters"),
         ("oom-score-adj-values", "0 1", "wrong number of arguments"),
         ("key-memory-histograms", "yes", "memory tracking cannot be enabled at runtime"),
         ("proc-title-template", "{x}", "template format is invalid or contains unknown variables"),

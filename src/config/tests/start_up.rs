@@ -60,7 +60,8 @@ fn options_group_as_in_redis() {
 
 #[test]
 fn bad_options_name_their_place() {
-    let cases: [(&[&str], &str); 6] = [
+    let cases: [(&[&str], &str); 7] = [
+        (&["--zzz"], "1: Bad directive or wrong number of arguments: there is no setting 'zzz'"),
         (&["--port"], "1: 'port': wrong number of arguments"),
         (&["--hz", "1", "--port", "1", "2"], "3: 'port \"1\" \"2\"': wrong number of arguments"),
         (
