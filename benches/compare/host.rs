@@ -1,0 +1,65 @@
+//! The machine: one core for the servers, another for their clients, and what /proc knows of a process.
+
+use std::fs;
+use std::process::Command;
+use std::time::Duration;
+
+use rustix::process::Pid;
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+
+use crate::Result;
+use crate::support::Program;
+
+pub struct Host {
+    server_core: usize,
+    client_core: usize,
+    load_generator: Program,
+}
+
+impl Host {
+    /// Moves this thread, and so the programs that it starts, to the clients' core.
+    pub fn claim() -> Result<Self> {
+        let allowed = sched_getaffinity(None)?;
+        let cores: Vec<_> = (0..CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core)).collect();
+        let [server_core, .., client_core] = cores[..] else {
+            return Err("the benchmark needs two cores".into());
+        };
+        move_to(client_core)?;
+        Ok(Self { server_core, client_core, load_generator: Program::named_by("REDIS_BENCHMARK") })
+    }
+
+    /// A process that `start` creates inherits the servers' core, from its first instruction on.
+    pub fn on_server_core<T>(&self, start: impl FnOnce() -> T) -> Result<T> {
+        move_to(self.server_core)?;
+        let started = start();
+        move_to(self.client_core)?;
+        Ok(started)
+    }
+
+    pub fn redis_benchmark(&self) -> Command {
+        Command::new(&self.load_generator.0)
+    }
+}
+
+fn move_to(core: usize) -> Result<()> {
+    let mut cores = CpuSet::new();
+    cores.set(core);
+    Ok(sched_setaffinity(None, &cores)?)
+}
+
+/// User and system time of all live threads, from the scheduler's nanosecond counters.
+pub fn cpu_time(process: Pid) -> Result<Duration> {
+    let mut total = Duration::ZERO;
+    for thread in fs::read_dir(format!("/proc/{}/task", process.as_raw_pid()))? {
+        let counters = fs::read_to_string(thread?.path().join("schedstat"))?;
+        total += Duration::from_nanos(counters.split(' ').next().unwrap_or_default().parse()?);
+    }
+    Ok(total)
+}
+
+/// From the page tables, since the counters in /proc/PID/status lag.
+pub fn resident_bytes(process: Pid) -> Result<f64> {
+    let rollup = fs::read_to_string(format!("/proc/{}/smaps_rollup", process.as_raw_pid()))?;
+    let kibibytes = rollup.split_whitespace().skip_while(|&word| word != "Rss:").nth(1);
+    Ok(kibibytes.ok_or("smaps_rollup has no Rss")?.parse::<f64>()? * 1024.0)
+}

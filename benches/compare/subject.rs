@@ -1,0 +1,101 @@
+//! A server under measurement.
+
+use std::ffi::OsString;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal};
+
+use crate::Result;
+use crate::host::Host;
+use crate::support::{Client, Program, Server, encode};
+use crate::workload::{Dataset, Setup, Transport};
+
+const SOCKET: &str = "compare.sock";
+/// Small enough that the connection's buffers do not show in the server's memory.
+const BATCH_BYTES: usize = 64 << 10;
+
+pub struct Subject {
+    pub setup: Setup,
+    pub client: Client,
+    /// From before the process existed until its first `PONG`.
+    pub start_time: Duration,
+    server: Server,
+    unloaded: Option<&'static Dataset>,
+}
+
+impl Subject {
+    pub fn start(host: &Host, program: &Program, setup: Setup) -> Result<Self> {
+        let mut arguments = setup.settings.to_vec();
+        if setup.transport == Transport::Unix {
+            arguments.extend(["--unixsocket", SOCKET]);
+        }
+        host.on_server_core(|| {
+            let started = Instant::now();
+            let server = Server::start(program, &arguments);
+            let mut client = match setup.transport {
+                Transport::Tcp => server.connect(),
+                Transport::Unix => Client::unix(&server.directory().join(SOCKET))?,
+            };
+            assert_eq!(client.call(&["PING"]), "+PONG\r\n");
+            Ok(Self { setup, client, start_time: started.elapsed(), server, unloaded: setup.dataset })
+        })?
+    }
+
+    pub fn pid(&self) -> Pid {
+        self.server.pid()
+    }
+
+    /// The options that point redis-benchmark at this server.
+    pub fn address_options(&self) -> Vec<OsString> {
+        let address = self.server.address();
+        match self.setup.transport {
+            Transport::Tcp => {
+                ["-h", &address.ip().to_string(), "-p", &address.port().to_string()].map(Into::into).into()
+            }
+            Transport::Unix => vec!["-s".into(), self.server.directory().join(SOCKET).into()],
+        }
+    }
+
+    pub fn has_command(&mut self, command: &str) -> bool {
+        let name = command.split(' ').next().unwrap_or_default();
+        self.client.call(&["COMMAND", "INFO", name]).items().iter().any(|info| !info.is_null())
+    }
+
+    pub fn load_dataset(&mut self) -> Result<()> {
+        self.unloaded.take().map_or(Ok(()), |Dataset(count, writer)| self.load(0..*count, writer))
+    }
+
+    /// Sends the command for each number in `range`, pipelined.
+    pub fn load(&mut self, mut range: Range<usize>, writer: impl Fn(usize) -> String) -> Result<()> {
+        while !range.is_empty() {
+            let (mut batch, mut count) = (Vec::new(), 0);
+            while batch.len() < BATCH_BYTES
+                && let Some(n) = range.next()
+            {
+                batch.extend(encode(&writer(n).split_whitespace().collect::<Vec<_>>()));
+                count += 1;
+            }
+            self.client.send_raw(&batch)?;
+            for _ in 0..count {
+                let reply = self.client.read()?;
+                if reply.is_error() {
+                    return Err(format!("loading got {}", reply.text()).into());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn counter(&mut self, field: &str) -> Result<u64> {
+        Ok(self.client.info(field).ok_or_else(|| format!("INFO has no {field}"))?.parse()?)
+    }
+
+    pub fn stop(mut self) -> Result<()> {
+        self.server.signal(Signal::TERM);
+        match self.server.wait() {
+            status if status.success() => Ok(()),
+            status => Err(format!("the server ended with {status}").into()),
+        }
+    }
+}
