@@ -6,6 +6,8 @@ mod element;
 mod glob;
 pub mod intset;
 pub mod listpack;
+pub mod lzf;
+pub mod quicklist;
 
 pub use blob::Blob;
 pub use buffer::Buffer;
@@ -18,4 +20,5 @@ pub use dict::Dict;
 pub use intset::Intset;
 pub use key::{Hasher, Key, KeyHash};
 pub use listpack::{End, Listpack};
+pub use quicklist::Quicklist;
 pub use sds::Sds;

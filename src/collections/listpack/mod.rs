@@ -77,6 +77,10 @@ impl<B: AsRef<[u8]>> Listpack<B> {
         self.0
     }
 
+    pub fn buffer(&self) -> &B {
+        &self.0
+    }
+
     #[inline]
     pub fn as_bytes(&self) -> &[u8] {
         self.0.as_ref()
