@@ -8,6 +8,7 @@ pub mod intset;
 pub mod listpack;
 pub mod lzf;
 pub mod quicklist;
+pub mod skiplist;
 
 pub use blob::Blob;
 pub use buffer::Buffer;
@@ -22,3 +23,4 @@ pub use key::{Hasher, Key, KeyHash};
 pub use listpack::{End, Listpack};
 pub use quicklist::Quicklist;
 pub use sds::Sds;
+pub use skiplist::SortedSet;

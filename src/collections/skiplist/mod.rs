@@ -1,0 +1,166 @@
+//! A large sorted set: a blocked skiplist for the order, and a dict for the names.
+//!
+//! A classic skiplist spends a node, several pointers and a cache miss on each member that a search
+//! passes. Here each level is cut into blocks of up to 64 entries, and a block gets an entry in the
+//! level above when it splits, not by the toss of a coin. That gives the shape of a B+ tree: four
+//! blocks lead to one member in a million. Entries count the members below them, which gives ranks.
+//!
+//! ```text
+//! branch    fences  | lowest | 2.5 | 7 "m" |       no member below an entry sorts before its fence
+//!           counts  |     52 |  61 |    48 |
+//!                       ┌┘      │      └┐
+//! leaves             [ ... ] [ ... ] [ hint, pointer | hint, pointer | ... ]
+//!                                              │
+//! member                                       └──► | len | score | name | ◄── dict
+//! ```
+//!
+//! A member is stored once, and the order adds about 13 bytes to it. The hints ([`block`]) let a
+//! search choose among members without visiting them.
+//!
+//! Members sort by score, then by name. A score is never NaN, and -0 sorts as 0.
+
+mod block;
+mod iter;
+mod members;
+mod order;
+mod sort_key;
+#[cfg(test)]
+mod tests;
+
+use std::ops::{Bound, Range, RangeBounds};
+
+pub use members::{Member, SortedSet};
+use rand::Rng;
+use sort_key::SortKey;
+
+use super::dict::Cursor;
+use super::{End, Hasher, Key, KeyHash};
+
+impl SortedSet {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.dict().len()
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.dict().is_empty()
+    }
+
+    #[inline]
+    pub fn hasher(&self) -> &Hasher {
+        self.dict().hasher()
+    }
+
+    #[inline]
+    pub fn score(&self, name: Key) -> Option<f64> {
+        self.dict().get(name).map(Member::score)
+    }
+
+    /// How many members sort before `name`, and its score.
+    pub fn rank(&self, name: Key) -> Option<(usize, f64)> {
+        let member = self.dict().get(name)?;
+        Some((self.order().ranks_of(member.sort_key()).start, member.score()))
+    }
+
+    /// The ranks of the members whose scores are within `scores`.
+    pub fn ranks_by_score(&self, scores: impl RangeBounds<f64>) -> Range<usize> {
+        let rank = |key| self.order().ranks_of(key).start;
+        let first = |score| rank(SortKey::new(score, b""));
+        let past = |score| rank(SortKey::new(score, b"").next_score());
+        self.ranks_within(scores.start_bound().cloned(), scores.end_bound().cloned(), first, past)
+    }
+
+    /// The ranks of the members whose names are between two bounds. This is meant for a set whose
+    /// scores are all equal; in any other, the bounds fall among the members with the lowest score.
+    pub fn ranks_by_name(&self, start: Bound<&[u8]>, end: Bound<&[u8]>) -> Range<usize> {
+        let score = self.get(0).map_or(0.0, Member::score);
+        let ranks = |name| self.order().ranks_of(SortKey::new(score, name));
+        self.ranks_within(start, end, |name| ranks(name).start, |name| ranks(name).end)
+    }
+
+    /// The members at `ranks`, which must all exist. The next few are prefetched.
+    #[inline]
+    pub fn range(&self, ranks: Range<usize>) -> impl DoubleEndedIterator<Item = &Member> + ExactSizeIterator {
+        self.order().range(ranks).map(|alias| &**alias)
+    }
+
+    pub fn get(&self, rank: usize) -> Option<&Member> {
+        if rank < self.len() { self.range(rank..rank + 1).next() } else { None }
+    }
+
+    /// Any member, each as likely as the next.
+    pub fn random(&self, rng: &mut impl Rng) -> Option<&Member> {
+        self.dict().random(rng)
+    }
+
+    /// Reports about `count` members from `cursor` on, and returns where to go on.
+    pub fn scan<'a>(&'a self, cursor: Cursor, count: usize, visit: impl FnMut(&'a Member)) -> Cursor {
+        self.dict().scan(cursor, count, visit)
+    }
+
+    /// Takes out the lowest member or the highest.
+    pub fn pop(&mut self, end: End) -> Option<Member> {
+        let last = self.len().checked_sub(1)?;
+        let mut popped = None;
+        self.drain(if end == End::Front { 0..1 } else { last..last + 1 }, |member| popped = Some(member));
+        popped
+    }
+
+    /// Removes the members at `ranks`, which must all exist.
+    pub fn remove_range(&mut self, ranks: Range<usize>) {
+        self.drain(ranks, drop);
+    }
+
+    /// The first step of looking ahead: starts loading the bucket of `hash`.
+    #[inline]
+    pub fn prefetch_bucket(&self, hash: KeyHash) {
+        self.dict().prefetch_bucket(hash);
+    }
+
+    /// The second step, once the bucket has arrived: starts loading the member.
+    #[inline]
+    pub fn prefetch_item(&self, hash: KeyHash) {
+        self.dict().prefetch_item(hash);
+    }
+
+    /// Panics unless every invariant holds.
+    pub fn verify(&self) {
+        assert_eq!(self.order().verify(), self.len());
+        for member in self.range(0..self.len()) {
+            let owner = self.dict().get(Key::new(member.name())).expect("the dict has every member");
+            assert_eq!(owner.name().as_ptr(), member.name().as_ptr());
+        }
+    }
+
+    /// Turns bounds into ranks, given the `first` rank at a value and the first one `past` it.
+    fn ranks_within<T>(
+        &self,
+        start: Bound<T>,
+        end: Bound<T>,
+        first: impl Fn(T) -> usize,
+        past: impl Fn(T) -> usize,
+    ) -> Range<usize> {
+        let start = match start {
+            Bound::Included(value) => first(value),
+            Bound::Excluded(value) => past(value),
+            Bound::Unbounded => 0,
+        };
+        let end = match end {
+            Bound::Included(value) => past(value),
+            Bound::Excluded(value) => first(value),
+            Bound::Unbounded => self.len(),
+        };
+        start..end.max(start)
+    }
+}
+
+impl Clone for SortedSet {
+    fn clone(&self) -> Self {
+        let mut copy = Self::new(*self.hasher());
+        for member in self.range(0..self.len()) {
+            copy.insert(Key::new(member.name()), member.score());
+        }
+        copy
+    }
+}
