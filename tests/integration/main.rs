@@ -3,6 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod command_table;
+mod differential;
 mod order;
 mod process;
 mod quoting;

@@ -11,6 +11,16 @@ pub fn split(line: &str) -> Option<Vec<Vec<u8>>> {
     Some(words)
 }
 
+/// The inverse of `split`.
+pub fn join(words: &[Vec<u8>]) -> String {
+    let is_plain = |byte: &u8| byte.is_ascii_graphic() && !br#""'\"#.contains(byte);
+    let quote = |word: &Vec<u8>| match word.escape_ascii() {
+        text if !word.is_empty() && word.iter().all(is_plain) => text.to_string(),
+        text => format!("\"{text}\""),
+    };
+    words.iter().map(quote).collect::<Vec<_>>().join(" ")
+}
+
 fn take_word(rest: &mut &[u8]) -> Option<Vec<u8>> {
     let mut word = Vec::new();
     while let Some(&byte) = rest.split_off_first() {
@@ -61,5 +71,6 @@ fn take_escape(rest: &mut &[u8]) -> Option<u8> {
 fn commands_split_as_in_redis_cli() {
     let words = split(r#" SET  "a b\x00\"" 'c\*\'' "" d\n"#).unwrap();
     assert_eq!(words, [&b"SET"[..], b"a b\0\"", br"c\*'", b"", br"d\n"]);
+    assert_eq!(split(&join(&words)), Some(words));
     assert_eq!(split("GET \"open"), None);
 }

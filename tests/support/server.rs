@@ -59,6 +59,8 @@ impl Server {
             .args(["--port", &port.to_string(), "--bind", "127.0.0.1", "--save", ""])
             .args(flags)
             .current_dir(&directory)
+            // Redis's SORT follows the locale.
+            .env("LC_ALL", "C")
             .stdin(Stdio::null())
             .stdout(writer.try_clone()?)
             .stderr(writer)

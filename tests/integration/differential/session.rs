@@ -1,0 +1,166 @@
+//! One server's side of the comparison.
+
+use std::collections::BTreeSet;
+use std::io;
+
+use super::check::Check;
+use super::generator::{Command, words};
+use crate::order::Unordered;
+use crate::support::{Client, Program, Reply, Server, encode};
+
+/// The databases that the grammars use.
+const DATABASES: [&str; 4] = ["0", "1", "2", "15"];
+/// The settings that the grammars lower, with their defaults.
+const THRESHOLDS: [(&str, &str); 14] = [
+    ("list-max-listpack-size", "-2"),
+    ("list-compress-depth", "0"),
+    ("hash-max-listpack-entries", "512"),
+    ("hash-max-listpack-value", "64"),
+    ("set-max-intset-entries", "512"),
+    ("set-max-listpack-entries", "128"),
+    ("set-max-listpack-value", "64"),
+    ("zset-max-listpack-entries", "128"),
+    ("zset-max-listpack-value", "64"),
+    ("hll-sparse-max-bytes", "3000"),
+    ("stream-node-max-entries", "100"),
+    ("stream-node-max-bytes", "4096"),
+    ("stream-idmp-maxsize", "100"),
+    ("array-slice-size", "4096"),
+];
+const SCAN_PAGES_MAX: usize = 10_000;
+
+pub struct Session {
+    program: Program,
+    server: Server,
+    client: Client,
+}
+
+impl Session {
+    pub fn start(program: Program) -> Self {
+        let server = Server::start(&program, &["--enable-debug-command", "yes"]);
+        Self { program, client: server.connect(), server }
+    }
+
+    /// Empties the server, and puts back the protocol, the database and the thresholds.
+    pub fn reset(&mut self) {
+        let mut requests =
+            [encode(&["HELLO", "2"]), encode(&["SELECT", "0"]), encode(&["FLUSHALL"])].concat();
+        requests.extend(THRESHOLDS.iter().flat_map(|(name, value)| encode(&["CONFIG", "SET", name, value])));
+        if self.client.send_raw(&requests).and_then(|()| self.read(3 + THRESHOLDS.len())).is_err() {
+            panic!("the server fails to reset:\n{}", self.server.log());
+        }
+    }
+
+    /// One observation for each command. If the server crashes or hangs, says how, and starts another.
+    pub fn run(&mut self, commands: &[&Command]) -> Result<Vec<Reply>, String> {
+        let mut observations = Vec::new();
+        // A scan's next request depends on its last reply, so it ends a pipeline.
+        let mut pipelines =
+            commands.split_inclusive(|command| matches!(Check::of(command), Check::Scan { .. }));
+        let result = pipelines.try_for_each(|pipeline| self.run_pipeline(pipeline, &mut observations));
+        match result.and_then(|()| self.confirm_in_step()) {
+            Ok(()) => Ok(observations),
+            Err(error) => {
+                let log = self.server.log();
+                let last_words = log.split_once("Ready to accept connections").map_or(log, |(_, rest)| rest);
+                let failure = format!("{error}; its log goes on: {last_words:.1000}");
+                *self = Self::start(self.program.clone());
+                Err(failure)
+            }
+        }
+    }
+
+    fn run_pipeline(&mut self, commands: &[&Command], observations: &mut Vec<Reply>) -> io::Result<()> {
+        let plan = |&command| (command, Check::of(command), Check::of(command).probes(command));
+        let plans: Vec<(&Command, _, _)> = commands.iter().map(plan).collect();
+        let mut requests = Vec::new();
+        for (command, _, [before, after]) in &plans {
+            before.iter().chain([*command]).chain(after).for_each(|command| requests.extend(encode(command)));
+        }
+        self.client.send_raw(&requests)?;
+        for (command, check, [before, after]) in plans {
+            let (before, reply, after) =
+                (self.read(before.len())?, self.client.read()?, self.read(after.len())?);
+            observations.push(match check {
+                Check::Scan { cursor, order } => self.finish_scan(command.clone(), cursor, order, reply)?,
+                _ => check.observe(command, &before, reply, &after),
+            });
+        }
+        Ok(())
+    }
+
+    /// Follows the cursor from `reply` on, and gives all that the pages hold as one sorted array.
+    fn finish_scan(
+        &mut self,
+        mut command: Command,
+        cursor: usize,
+        order: Unordered,
+        mut reply: Reply,
+    ) -> io::Result<Reply> {
+        let width = if matches!(order, Unordered::Pairs) { 2 } else { 1 };
+        let mut found = BTreeSet::new();
+        for _ in 0..SCAN_PAGES_MAX {
+            let [next, page] = &reply.items()[..] else { return Ok(reply) };
+            if [reply.kind(), next.kind(), page.kind()] != *b"*$*" {
+                return Ok(reply);
+            }
+            found.extend(page.items().chunks(width).map(<[Reply]>::to_vec));
+            if next.bytes() == b"0" {
+                let mut raw = format!("*{}\r\n", found.len() * width).into_bytes();
+                raw.extend(found.iter().flatten().flat_map(|item| &item.raw));
+                return Ok(Reply { raw });
+            }
+            command[cursor] = next.bytes().into();
+            self.client.send_raw(&encode(&command))?;
+            reply = self.client.read()?;
+        }
+        Err(io::Error::other("a scan does not end"))
+    }
+
+    fn confirm_in_step(&mut self) -> io::Result<()> {
+        self.client.send_raw(&encode(&["ECHO", "in step"]))?;
+        match self.client.read()?.bytes() {
+            b"in step" => Ok(()),
+            _ => Err(io::Error::other("it sends more replies than there were commands")),
+        }
+    }
+
+    fn read(&mut self, count: usize) -> io::Result<Vec<Reply>> {
+        (0..count).map(|_| self.client.read()).collect()
+    }
+
+    /// Commands that show all that the server now holds, from `SELECT` on.
+    pub fn inspection(&mut self) -> Vec<Command> {
+        let mut commands = Vec::new();
+        for database in DATABASES {
+            commands.extend([words(&[b"SELECT", database.as_bytes()]), words(&[b"KEYS", b"*"])]);
+            self.client.call(&["SELECT", database]);
+            for key in Unordered::Items.sort(&self.client.call(&["KEYS", "*"])).items() {
+                commands.extend(self.inspection_of(key.bytes()));
+            }
+        }
+        commands
+    }
+
+    fn inspection_of(&mut self, key: &[u8]) -> Vec<Command> {
+        let mut commands = vec![words(&[b"OBJECT", b"ENCODING", key]), words(&[b"PEXPIRETIME", key])];
+        match self.client.call(&[b"TYPE", key]).bytes() {
+            b"string" => commands.push(words(&[b"GET", key])),
+            b"list" => commands.push(words(&[b"LRANGE", key, b"0", b"-1"])),
+            b"set" => commands.push(words(&[b"SMEMBERS", key])),
+            b"zset" => commands.push(words(&[b"ZRANGE", key, b"0", b"-1", b"WITHSCORES"])),
+            b"stream" => commands.push(words(&[b"XINFO", b"STREAM", key, b"FULL", b"COUNT", b"0"])),
+            b"array" => commands
+                .extend([words(&[b"ARSCAN", key, b"0", b"18446744073709551614"]), words(&[b"ARINFO", key])]),
+            b"hash" => {
+                let fields = Unordered::Items.sort(&self.client.call(&[b"HKEYS", key])).items();
+                let mut deadlines =
+                    words(&[b"HPEXPIRETIME", key, b"FIELDS", fields.len().to_string().as_bytes()]);
+                deadlines.extend(fields.iter().map(|field| field.bytes().to_vec()));
+                commands.extend([words(&[b"HGETALL", key]), deadlines]);
+            }
+            other => panic!("no way to inspect a {}", other.escape_ascii()),
+        }
+        commands
+    }
+}
