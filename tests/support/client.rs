@@ -1,4 +1,4 @@
-use std::io::{self, BufReader, Write};
+use std::io::{self, BufReader, ErrorKind, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
@@ -37,9 +37,12 @@ impl Client {
         self.stream.get_mut().write_all(bytes)
     }
 
-    /// The next whole reply. A closed connection is `UnexpectedEof`, and a time-out `WouldBlock`.
+    /// The next whole reply. A closed connection is `UnexpectedEof`, and a time-out `TimedOut`.
     pub fn read(&mut self) -> io::Result<Reply> {
-        Reply::read_from(&mut self.stream)
+        Reply::read_from(&mut self.stream).map_err(|error| match error.kind() {
+            ErrorKind::WouldBlock => io::Error::new(ErrorKind::TimedOut, "no reply came in time"),
+            _ => error,
+        })
     }
 
     #[track_caller]

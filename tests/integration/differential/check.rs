@@ -39,7 +39,7 @@ pub enum Check {
         order: Unordered,
     },
     Pick(Population),
-    /// Numbers of this many units to the second, which may differ by the slack unless they reach `exact_from`.
+    /// Times in this many units to the second. Below `exact_from`, they may differ by the slack.
     Clock {
         per_second: i64,
         exact_from: i64,

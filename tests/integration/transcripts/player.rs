@@ -33,11 +33,7 @@ pub fn play(case: &Case, server: &Server, mode: Mode) -> Outcome {
     let is_reply = |line: &Line| matches!(line.step, Step::Expect(_));
     for exchange in case.lines.chunk_by(|_, next| is_reply(next)) {
         if let Err(error) = player.exchange(exchange) {
-            let reason = match error.kind() {
-                ErrorKind::WouldBlock => "no reply came in time".into(),
-                _ => error.to_string(),
-            };
-            player.fault(&exchange[0], &exchange[0], &reason);
+            player.fault(&exchange[0], &exchange[0], &error.to_string());
             return player.outcome;
         }
     }
