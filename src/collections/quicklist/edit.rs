@@ -5,9 +5,6 @@ use std::ops::Range;
 use super::{Node, NodeLimit, Packing, Quicklist};
 use crate::collections::{Element, End, Listpack};
 
-/// Replacing elements with longer ones lets a node outgrow its limit, but only this far.
-const OVERGROWN_BYTES: usize = 128 << 10;
-
 /// The most nodes that one change adds: an element's own, and the second half of the node it split.
 const ADDED_NODES_MAX: usize = 2;
 
@@ -66,11 +63,7 @@ impl Quicklist {
         if offset == 0 || offset == self.nodes[at].len() {
             self.insert_beside(at, side, element, packing.limit);
         } else {
-            let rest = self.nodes[at].split_off(offset);
-            self.nodes.insert(at + 1, rest);
-            let pivot =
-                self.insert_beside(at + usize::from(side == End::Front), side, element, packing.limit);
-            self.merge_around(pivot, packing.limit);
+            self.insert_splitting(at, offset, side, element, packing.limit);
         }
         self.settle_around(at, packing);
     }
@@ -79,12 +72,12 @@ impl Quicklist {
     pub fn set(&mut self, index: usize, element: &[u8], packing: Packing) {
         let (at, offset) = self.locate(index);
         let node = &mut self.nodes[at];
-        if packing.limit.is_huge(element) || node.size() > OVERGROWN_BYTES {
-            self.insert(index, End::Back, element, packing);
-            self.remove_range(index..index + 1, packing);
-        } else {
+        if node.can_overgrow(element, packing.limit) {
             node.edit(|listpack| listpack.replace(listpack.seek(offset), Element::Bytes(element)));
             self.settle(at, packing);
+        } else {
+            self.insert(index, End::Back, element, packing);
+            self.remove_range(index..index + 1, packing);
         }
     }
 
@@ -138,15 +131,26 @@ impl Quicklist {
         }
     }
 
-    /// Puts `element` just outside one `side` of the node at `at`, and says where that node is then.
-    fn insert_beside(&mut self, at: usize, side: End, element: &[u8], limit: NodeLimit) -> usize {
+    /// Puts `element` just outside one `side` of the node at `at`.
+    fn insert_beside(&mut self, at: usize, side: End, element: &[u8], limit: NodeLimit) {
         let neighbour = if side == End::Front { at.wrapping_sub(1) } else { at + 1 };
-        if let Some(node) = self.nodes.get_mut(neighbour).filter(|node| node.accepts(element, limit)) {
-            node.insert(if side == End::Front { node.len() } else { 0 }, element);
-            return at;
+        match self.nodes.get_mut(neighbour).filter(|node| node.accepts(element, limit)) {
+            Some(node) => node.insert(if side == End::Front { node.len() } else { 0 }, element),
+            None => self.nodes.insert(at + usize::from(side == End::Back), Node::single(element)),
         }
-        self.nodes.insert(at + usize::from(side == End::Back), Node::single(element));
-        at + usize::from(side == End::Front)
+    }
+
+    /// Cuts the node at `at` in two, and gives `element` to the part on one `side` of the cut.
+    fn insert_splitting(&mut self, at: usize, offset: usize, side: End, element: &[u8], limit: NodeLimit) {
+        let rest = self.nodes[at].split_off(offset);
+        self.nodes.insert(at + 1, rest);
+        let (taker, offset, other) = if side == End::Front { (at, offset, at + 1) } else { (at + 1, 0, at) };
+        if self.nodes[taker].can_overgrow(element, limit) {
+            self.nodes[taker].insert(offset, element);
+            self.merge_around(other, limit);
+        } else {
+            self.nodes.insert(at + 1, Node::single(element));
+        }
     }
 
     fn remove_in_node(&mut self, at: usize, offsets: Range<usize>) {

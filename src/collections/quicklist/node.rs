@@ -9,6 +9,9 @@ use crate::collections::{Element, Listpack, listpack, lzf};
 /// What an element is taken to add to a node beyond its text.
 const ENTRY_OVERHEAD: usize = 8;
 
+/// An edit in the middle of a node may take it past its limit in bytes, but not once it has this many.
+const OVERGROWN_BYTES: usize = 128 << 10;
+
 /// Compression is not tried on less, nor kept for a smaller saving.
 const COMPRESSED_FROM_BYTES: usize = 48;
 const SAVING_MIN: usize = 8;
@@ -74,6 +77,10 @@ impl Node {
     #[inline]
     pub fn accepts(&self, element: &[u8], limit: NodeLimit) -> bool {
         limit.allows(self.len() + 1, self.size() + element.len() + ENTRY_OVERHEAD)
+    }
+
+    pub fn can_overgrow(&self, element: &[u8], limit: NodeLimit) -> bool {
+        !limit.is_huge(element) && self.size() < OVERGROWN_BYTES
     }
 
     pub fn can_absorb(&self, next: &Self, limit: NodeLimit) -> bool {
