@@ -12,7 +12,7 @@
 
 use std::ops::Range;
 
-use super::sort_key::{Fence, SortKey, Sorted};
+use super::sort_key::{Fence, SortKey, Sorted, Unique};
 use crate::sys::prefetch;
 
 pub const CAPACITY: usize = 64;
@@ -77,12 +77,8 @@ impl<T: Sorted> Block<T> {
     /// The index of `key`, or else the index that it would take. It must be within the fences.
     #[inline]
     pub fn search(&self, key: SortKey<'_>) -> Result<usize, usize> {
-        // Asking for every line at once turns the search's several cache misses into one wait.
-        for line in 0..CAPACITY * size_of::<Slot<T>>() / CACHE_LINE {
-            prefetch(self.slots.as_ptr().wrapping_byte_add(line * CACHE_LINE));
-        }
         let hint = key.hint(self.shared_len);
-        let start = self.slots.partition_point(|slot| slot.hint() < hint);
+        let start = self.first_from(hint);
         let ties = match &self.slots[start..] {
             [first, second, ..] if first.hint() == hint && second.hint() == hint => self.ties_from(start),
             [first, ..] if first.hint() == hint => &self.slots[start..=start],
@@ -90,6 +86,26 @@ impl<T: Sorted> Block<T> {
         };
         let found = ties.binary_search_by(|slot| slot.item.sort_key().cmp(&key));
         found.map(|index| start + index).map_err(|index| start + index)
+    }
+
+    /// The index of `item`, which is in the block. Unlike a search, this reads no other key.
+    #[inline]
+    pub fn index_of(&self, item: &T) -> usize
+    where
+        T: Unique,
+    {
+        let start = self.first_from(item.sort_key().hint(self.shared_len));
+        start + self.slots[start..].iter().position(|slot| slot.item.is(item)).expect("the item is there")
+    }
+
+    /// The index of the first slot with at least this hint.
+    #[inline]
+    fn first_from(&self, hint: u32) -> usize {
+        // Asking for every line at once turns the search's several cache misses into one wait.
+        for line in 0..CAPACITY * size_of::<Slot<T>>() / CACHE_LINE {
+            prefetch(self.slots.as_ptr().wrapping_byte_add(line * CACHE_LINE));
+        }
+        self.slots.partition_point(|slot| slot.hint() < hint)
     }
 
     fn ties_from(&self, start: usize) -> &[Slot<T>] {

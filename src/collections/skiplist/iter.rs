@@ -8,7 +8,7 @@ use std::slice;
 
 use super::block::{Slot, prefetch_items};
 use super::order::Order;
-use super::sort_key::Sorted;
+use super::sort_key::Unique;
 
 pub struct Iter<'a, T> {
     order: &'a Order<T>,
@@ -18,7 +18,7 @@ pub struct Iter<'a, T> {
     back: slice::Iter<'a, Slot<T>>,
 }
 
-impl<'a, T: Sorted> Iter<'a, T> {
+impl<'a, T: Unique> Iter<'a, T> {
     #[inline]
     pub fn new(order: &'a Order<T>, ranks: Range<usize>) -> Self {
         Self { order, front: [].iter(), middle: ranks, back: [].iter() }
@@ -41,7 +41,7 @@ impl<'a, T: Sorted> Iter<'a, T> {
     }
 }
 
-impl<'a, T: Sorted> Iterator for Iter<'a, T> {
+impl<'a, T: Unique> Iterator for Iter<'a, T> {
     type Item = &'a T;
 
     #[inline]
@@ -59,7 +59,7 @@ impl<'a, T: Sorted> Iterator for Iter<'a, T> {
     }
 }
 
-impl<T: Sorted> DoubleEndedIterator for Iter<'_, T> {
+impl<T: Unique> DoubleEndedIterator for Iter<'_, T> {
     #[inline]
     fn next_back(&mut self) -> Option<Self::Item> {
         if self.back.len() == 0 && !self.middle.is_empty() {
@@ -69,4 +69,4 @@ impl<T: Sorted> DoubleEndedIterator for Iter<'_, T> {
     }
 }
 
-impl<T: Sorted> ExactSizeIterator for Iter<'_, T> {}
+impl<T: Unique> ExactSizeIterator for Iter<'_, T> {}

@@ -1,25 +1,25 @@
 //! Who owns the members.
 //!
-//! The dict does, and the order holds a second pointer to each. Every change to either is made in
-//! this file, and keeps one rule: a member is in the order only while it is in the dict, and its
-//! bytes change only while it is out of the order.
+//! The order does, and the dict holds a second pointer to each. Every change to either is made in
+//! this file, and keeps one rule: a member's alias leaves the dict before the member is dropped or
+//! handed out.
 
 #![allow(unsafe_code)]
 
-use std::mem::ManuallyDrop;
+use std::mem::{self, ManuallyDrop};
 use std::ops::{Deref, Range};
 use std::ptr;
 
 use super::order::Order;
-use super::sort_key::{SortKey, Sorted};
+use super::sort_key::{SortKey, Sorted, Unique};
 use crate::collections::dict::Item;
 use crate::collections::{Blob, Dict, Hasher, Key};
 
 const SCORE_BYTES: usize = size_of::<f64>();
 
 pub struct SortedSet {
-    order: Order<Alias>,
-    dict: Dict<Member>,
+    order: Order<Member>,
+    dict: Dict<Alias>,
 }
 
 impl SortedSet {
@@ -31,45 +31,45 @@ impl SortedSet {
     pub fn insert(&mut self, name: Key, score: f64) -> Option<f64> {
         assert!(!score.is_nan(), "a score is a number");
         let name = self.dict.hasher().hashed(name);
-        let (place, old_score) = match self.dict.find(name) {
-            Some((_, member)) if member.score() == score => return Some(member.score()),
-            Some((place, member)) => {
-                let old_score = member.score();
-                self.order.remove(member.sort_key());
-                self.dict[place].0[..SCORE_BYTES].copy_from_slice(&score.to_ne_bytes());
-                (place, Some(old_score))
-            }
-            None => {
-                (self.dict.insert_new(name, Member(Blob::new(&[&score.to_ne_bytes(), name.bytes]))), None)
-            }
+        let Some(alias) = self.dict.get(name) else {
+            let member = Member(Blob::new(&[&score.to_ne_bytes(), name.bytes]));
+            // SAFETY: the copy is never dropped or written through, and by the rule of this file it
+            // is not read once the member is gone.
+            let alias = Alias(ManuallyDrop::new(unsafe { ptr::read(&member) }));
+            self.order.insert(member);
+            self.dict.insert_new(name, alias);
+            return None;
         };
-        // SAFETY: the copy is never dropped or written through, and by the rule of this file it
-        // leaves the order before the member that it points to is changed or freed.
-        self.order.insert(Alias(ManuallyDrop::new(unsafe { ptr::read(&self.dict[place]) })));
-        old_score
+        let old_score = alias.score();
+        if score != old_score {
+            let mut member = self.order.remove(alias);
+            member.0[..SCORE_BYTES].copy_from_slice(&score.to_ne_bytes());
+            self.order.insert(member);
+        }
+        Some(old_score)
     }
 
     /// Removes a member, and returns the score that it had.
     pub fn remove(&mut self, name: Key) -> Option<f64> {
-        let (place, member) = self.dict.find(name)?;
-        self.order.remove(member.sort_key());
-        Some(self.dict.remove_at(place).score())
+        let alias = self.dict.remove(name)?;
+        Some(self.order.remove(&alias).score())
     }
 
     /// Hands the members at `ranks` to `take`, lowest first.
     pub(super) fn drain(&mut self, ranks: Range<usize>, mut take: impl FnMut(Member)) {
-        self.order.drain(ranks, |alias| {
-            take(self.dict.remove(Key::new(alias.name())).expect("the dict has every member"));
+        self.order.drain(ranks, |member| {
+            self.dict.remove(Key::new(member.name())).expect("the dict has every member");
+            take(member);
         });
     }
 
     #[inline]
-    pub(super) fn dict(&self) -> &Dict<Member> {
+    pub(super) fn dict(&self) -> &Dict<Alias> {
         &self.dict
     }
 
     #[inline]
-    pub(super) fn order(&self) -> &Order<Alias> {
+    pub(super) fn order(&self) -> &Order<Member> {
         &self.order
     }
 }
@@ -88,17 +88,12 @@ impl Member {
     pub fn score(&self) -> f64 {
         f64::from_ne_bytes(*self.0.first_chunk().expect("a member starts with its score"))
     }
-
-    #[inline]
-    pub(super) fn sort_key(&self) -> SortKey<'_> {
-        SortKey::new(self.score(), self.name())
-    }
 }
 
-impl Item for Member {
+impl Sorted for Member {
     #[inline]
-    fn key(&self) -> &[u8] {
-        self.name()
+    fn sort_key(&self) -> SortKey<'_> {
+        SortKey::new(self.score(), self.name())
     }
 
     #[inline]
@@ -107,7 +102,18 @@ impl Item for Member {
     }
 }
 
-/// The order's pointer to a member of the dict.
+impl Unique for Member {
+    #[inline]
+    fn is(&self, other: &Self) -> bool {
+        // SAFETY: a member is a six-byte address, which is made of integers and has no padding.
+        let address = |member| unsafe { mem::transmute_copy::<Self, [u8; 6]>(member) };
+        address(self) == address(other)
+    }
+}
+
+const _: () = assert!(size_of::<Member>() == 6);
+
+/// The dict's pointer to a member of the order.
 pub(super) struct Alias(ManuallyDrop<Member>);
 
 impl Deref for Alias {
@@ -119,10 +125,10 @@ impl Deref for Alias {
     }
 }
 
-impl Sorted for Alias {
+impl Item for Alias {
     #[inline]
-    fn sort_key(&self) -> SortKey<'_> {
-        self.0.sort_key()
+    fn key(&self) -> &[u8] {
+        self.name()
     }
 
     #[inline]

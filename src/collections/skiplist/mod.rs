@@ -54,13 +54,13 @@ impl SortedSet {
 
     #[inline]
     pub fn score(&self, name: Key) -> Option<f64> {
-        self.dict().get(name).map(Member::score)
+        self.dict().get(name).map(|member| member.score())
     }
 
     /// How many members sort before `name`, and its score.
     pub fn rank(&self, name: Key) -> Option<(usize, f64)> {
         let member = self.dict().get(name)?;
-        Some((self.order().ranks_of(member.sort_key()).start, member.score()))
+        Some((self.order().rank_of(member), member.score()))
     }
 
     /// The ranks of the members whose scores are within `scores`.
@@ -82,7 +82,7 @@ impl SortedSet {
     /// The members at `ranks`, which must all exist. The next few are prefetched.
     #[inline]
     pub fn range(&self, ranks: Range<usize>) -> impl DoubleEndedIterator<Item = &Member> + ExactSizeIterator {
-        self.order().range(ranks).map(|alias| &**alias)
+        self.order().range(ranks)
     }
 
     pub fn get(&self, rank: usize) -> Option<&Member> {
@@ -91,12 +91,12 @@ impl SortedSet {
 
     /// Any member, each as likely as the next.
     pub fn random(&self, rng: &mut impl Rng) -> Option<&Member> {
-        self.dict().random(rng)
+        self.dict().random(rng).map(|alias| &**alias)
     }
 
     /// Reports about `count` members from `cursor` on, and returns where to go on.
-    pub fn scan<'a>(&'a self, cursor: Cursor, count: usize, visit: impl FnMut(&'a Member)) -> Cursor {
-        self.dict().scan(cursor, count, visit)
+    pub fn scan<'a>(&'a self, cursor: Cursor, count: usize, mut visit: impl FnMut(&'a Member)) -> Cursor {
+        self.dict().scan(cursor, count, |alias| visit(alias))
     }
 
     /// Takes out the lowest member or the highest.
@@ -128,8 +128,8 @@ impl SortedSet {
     pub fn verify(&self) {
         assert_eq!(self.order().verify(), self.len());
         for member in self.range(0..self.len()) {
-            let owner = self.dict().get(Key::new(member.name())).expect("the dict has every member");
-            assert_eq!(owner.name().as_ptr(), member.name().as_ptr());
+            let alias = self.dict().get(Key::new(member.name())).expect("the dict has every member");
+            assert_eq!(alias.name().as_ptr(), member.name().as_ptr());
         }
     }
 

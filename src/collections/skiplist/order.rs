@@ -5,14 +5,14 @@ use std::ops::Range;
 
 use super::block::{Block, CAPACITY, Slot, move_border};
 use super::iter::Iter;
-use super::sort_key::{Fence, SortKey, Sorted};
+use super::sort_key::{Fence, SortKey, Sorted, Unique};
 
 /// A block below the top with fewer entries takes some from a neighbour, or merges with it.
 const WIDTH_MIN: usize = CAPACITY * 3 / 8;
 
 /// A block with no more entries takes some from a full neighbour. Splitting at once would leave
 /// blocks two thirds full, and half full when scores ascend.
-const WIDTH_ROOMY: usize = CAPACITY * 7 / 8;
+const WIDTH_ROOMY: usize = CAPACITY - 2;
 
 /// Distinct items in the order of their keys, with ranks.
 pub struct Order<T> {
@@ -35,19 +35,35 @@ struct Branch<T> {
 }
 
 /// What to remove from one leaf.
-enum Target<'a> {
-    Key(SortKey<'a>),
+enum Target<'a, T> {
+    Item(&'a T),
     /// As many of these ranks as are in the leaf with the first.
     Ranks(Range<usize>),
 }
 
-impl<T: Sorted> Order<T> {
+impl<T: Unique> Order<T> {
     pub fn new() -> Self {
         Self { root: Node::Leaf(Block::new()) }
     }
 
+    /// The rank of `item`, which must be in the order.
+    pub fn rank_of(&self, item: &T) -> usize {
+        let (leaf, passed) = self.leaf_for(item.sort_key());
+        passed + leaf.index_of(item)
+    }
+
     /// The rank of the item with `key`, or else an empty range at the rank that it would take.
     pub fn ranks_of(&self, key: SortKey<'_>) -> Range<usize> {
+        let (leaf, passed) = self.leaf_for(key);
+        match leaf.search(key) {
+            Ok(index) => passed + index..passed + index + 1,
+            Err(index) => passed + index..passed + index,
+        }
+    }
+
+    /// The leaf whose fences enclose `key`, and the number of items before it.
+    #[inline]
+    fn leaf_for(&self, key: SortKey<'_>) -> (&Block<T>, usize) {
         let (mut node, mut passed) = (&self.root, 0);
         loop {
             match node {
@@ -56,12 +72,7 @@ impl<T: Sorted> Order<T> {
                     passed += branch.counts[..at].iter().sum::<usize>();
                     node = &branch.children[at];
                 }
-                Node::Leaf(leaf) => {
-                    return match leaf.search(key) {
-                        Ok(index) => passed + index..passed + index + 1,
-                        Err(index) => passed + index..passed + index,
-                    };
-                }
+                Node::Leaf(leaf) => return (leaf, passed),
             }
         }
     }
@@ -113,9 +124,11 @@ impl<T: Sorted> Order<T> {
         }
     }
 
-    /// Removes the item with `key`, which must exist.
-    pub fn remove(&mut self, key: SortKey<'_>) {
-        self.remove_from_leaf(Target::Key(key), &mut drop);
+    /// Takes out `item`, which must be in the order.
+    pub fn remove(&mut self, item: &T) -> T {
+        let mut removed = None;
+        self.remove_from_leaf(Target::Item(item), &mut |item| removed = Some(item));
+        removed.expect("the item is there")
     }
 
     /// Hands the items at `ranks`, which must all exist, to `take`.
@@ -133,7 +146,7 @@ impl<T: Sorted> Order<T> {
         self.root.count()
     }
 
-    fn remove_from_leaf(&mut self, target: Target<'_>, take: &mut impl FnMut(T)) -> usize {
+    fn remove_from_leaf(&mut self, target: Target<'_, T>, take: &mut impl FnMut(T)) -> usize {
         let removed = self.root.remove(target, None, take);
         if let Node::Branch(branch) = &mut self.root
             && branch.children.len() == 1
@@ -152,7 +165,7 @@ impl<T: Sorted> Order<T> {
     }
 }
 
-impl<T: Sorted> Node<T> {
+impl<T: Unique> Node<T> {
     /// The number of entries in the node itself.
     #[inline]
     fn width(&self) -> usize {
@@ -170,12 +183,15 @@ impl<T: Sorted> Node<T> {
         }
     }
 
-    fn remove(&mut self, target: Target<'_>, upper: Option<&Fence>, take: &mut impl FnMut(T)) -> usize {
+    fn remove(&mut self, target: Target<'_, T>, upper: Option<&Fence>, take: &mut impl FnMut(T)) -> usize {
         match self {
             Self::Branch(branch) => branch.remove(target, upper, take),
             Self::Leaf(leaf) => {
                 let indexes = match target {
-                    Target::Key(key) => leaf.search(key).map(|at| at..at + 1).expect("the key is there"),
+                    Target::Item(item) => {
+                        let index = leaf.index_of(item);
+                        index..index + 1
+                    }
                     Target::Ranks(ranks) => ranks.start..ranks.end.min(leaf.len()),
                 };
                 leaf.drain(indexes.clone()).for_each(take);
@@ -237,7 +253,7 @@ impl<T: Sorted> Node<T> {
     }
 }
 
-impl<T: Sorted> Branch<T> {
+impl<T: Unique> Branch<T> {
     #[inline]
     fn child_for_key(&self, key: SortKey<'_>) -> usize {
         self.fences.search(key).unwrap_or_else(|next| next - 1)
@@ -256,9 +272,9 @@ impl<T: Sorted> Branch<T> {
         (at.expect("the rank is within the set"), rank)
     }
 
-    fn remove(&mut self, target: Target<'_>, upper: Option<&Fence>, take: &mut impl FnMut(T)) -> usize {
+    fn remove(&mut self, target: Target<'_, T>, upper: Option<&Fence>, take: &mut impl FnMut(T)) -> usize {
         let (at, target) = match target {
-            Target::Key(key) => (self.child_for_key(key), target),
+            Target::Item(item) => (self.child_for_key(item.sort_key()), target),
             Target::Ranks(ranks) => {
                 let (at, start) = self.child_for_rank(ranks.start);
                 (at, Target::Ranks(start..start + ranks.len()))

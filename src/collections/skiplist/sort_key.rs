@@ -17,6 +17,12 @@ pub trait Sorted {
     fn prefetch(&self);
 }
 
+/// What a leaf can hold.
+pub trait Unique: Sorted {
+    /// Whether both point to the same bytes, told without reading those.
+    fn is(&self, other: &Self) -> bool;
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SortKey<'a> {
     score: u64,
