@@ -14,3 +14,9 @@ pub mod resp;
 
 #[doc(hidden)]
 pub mod config;
+
+/// The version of Kermes.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// The version of Redis that Kermes answers as. Clients choose their features by it.
+pub const REDIS_VERSION: &str = "8.8.0";

@@ -2,22 +2,22 @@
 
 mod blob;
 mod buffer;
+pub mod dict;
 mod element;
 mod glob;
 pub mod intset;
+mod key;
 pub mod listpack;
 pub mod lzf;
 pub mod quicklist;
+mod sds;
 pub mod skiplist;
 
 pub use blob::Blob;
 pub use buffer::Buffer;
+pub use dict::Dict;
 pub use element::{Digits, Element, parse_integer};
 pub use glob::Glob;
-pub mod dict;
-mod key;
-mod sds;
-pub use dict::Dict;
 pub use intset::Intset;
 pub use key::{Hasher, Key, KeyHash};
 pub use listpack::{End, Listpack};

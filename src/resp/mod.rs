@@ -3,8 +3,12 @@
 mod long_double;
 mod number;
 mod numeral;
+mod reply;
+mod request;
 mod words;
 
 pub use long_double::LongDouble;
 pub use number::{FloatText, parse_float, parse_float_laxly};
+pub use reply::{Mark, Protocol, Reply};
+pub use request::{Input, LARGE_BYTES_MIN, Limits, ProtocolError};
 pub use words::{UnbalancedQuotes, for_each_word, quote, split_words};

@@ -3,9 +3,19 @@
 #![allow(unsafe_code)]
 
 mod address;
+mod allocator;
+mod copy;
 mod prefetch;
+mod process;
+mod socket;
 mod time;
 
 pub use address::{Address, size_class};
+pub use allocator::{Jemalloc, heap_usage};
+pub use copy::{Short, append_framed, copy_bytes};
 pub use prefetch::prefetch;
+pub use process::{
+    Whose, core_count, cpu_time, local_time, raise_open_files_limit, resident_bytes, system_memory_bytes,
+};
+pub use socket::{has_hung_up, receive};
 pub use time::{Stopwatch, TickRate, Ticks, UnixMicros, UnixMillis};

@@ -3,7 +3,7 @@
 #[rustfmt::skip]
 macro_rules! data { ($($earlier:tt)*) => { rows! { $($earlier)*
     /// How many databases `SELECT` can choose from.
-    InEffect databases: usize = 16, Integer(1, INT_MAX), IMMUTABLE;
+    InEffect databases: usize = 16, Integer(1, 65_536), IMMUTABLE;
     /// The most fields in a packed hash.
     InEffect hash_max_listpack_entries or "hash-max-ziplist-entries": usize = 512, Integer(0, LONG_MAX);
     /// The longest field or value in a packed hash.
