@@ -15,6 +15,12 @@ pub mod resp;
 #[doc(hidden)]
 pub mod config;
 
+#[doc(hidden)]
+pub mod value;
+
+#[doc(hidden)]
+pub mod keyspace;
+
 /// The version of Kermes.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 

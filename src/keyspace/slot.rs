@@ -1,0 +1,178 @@
+//! Writing to a key as a whole.
+
+use super::database::Profile;
+use super::edit::{Edit, Origin};
+use super::{Event, Keyspace};
+use crate::collections::Key;
+use crate::collections::dict::{Item, Place};
+use crate::sys::UnixMillis;
+use crate::value::string::Source;
+use crate::value::{Entry, Kind, Str, Typed, Value, WrongType};
+
+/// The place of a key in the selected database, whether or not the key exists.
+pub struct Slot<'a> {
+    keyspace: &'a mut Keyspace,
+    key: Key<'a>,
+    place: Option<Place>,
+}
+
+impl<'a> Slot<'a> {
+    #[inline(always)]
+    pub(super) fn new(keyspace: &'a mut Keyspace, key: Key<'a>) -> Self {
+        let key = keyspace.hasher.hashed(key);
+        Self { place: keyspace.locate(key), keyspace, key }
+    }
+
+    #[inline]
+    pub fn exists(&self) -> bool {
+        self.place.is_some()
+    }
+
+    #[inline]
+    pub fn entry(&self) -> Option<&Entry> {
+        self.place.map(|place| &self.keyspace.database().keys[place])
+    }
+
+    #[inline]
+    pub fn get<T: Typed>(&self) -> Result<Option<&T>, WrongType> {
+        self.entry().map(Entry::typed).transpose()
+    }
+
+    #[inline]
+    pub fn deadline(&self) -> Option<UnixMillis> {
+        self.entry().and_then(Entry::deadline)
+    }
+
+    #[inline(always)]
+    pub fn edit<T: Typed>(self) -> Result<Option<Edit<'a, T>>, WrongType> {
+        let Some(place) = self.place else { return Ok(None) };
+        self.keyspace.touch(place).typed::<T>()?;
+        Ok(Some(Edit::new(self.keyspace, self.key.bytes, place, Origin::Found)))
+    }
+
+    #[inline(always)]
+    pub fn edit_or_create<T: Typed>(mut self) -> Result<Edit<'a, T>, WrongType> {
+        let (place, origin) = match self.place {
+            Some(place) => (place, Origin::Found),
+            None => (self.insert(T::new(self.key.bytes).into()), Origin::Created),
+        };
+        self.keyspace.touch(place).typed::<T>()?;
+        Ok(Edit::new(self.keyspace, self.key.bytes, place, origin))
+    }
+
+    /// Makes the key hold a string, whatever it held before.
+    #[inline(always)]
+    pub fn set_string(&mut self, value: Source, deadline: Option<UnixMillis>, event: Event) {
+        let key = self.key.bytes;
+        match self.place {
+            Some(place) => self.overwrite(place, |entry| Str::overwrite(entry, key, value, deadline)),
+            None => self.create(Str::with(key, value, deadline).into()),
+        }
+        self.keyspace.record(key, event, 1);
+    }
+
+    /// Puts `value`, which was made under this key, in the place of whatever is there, deadline
+    /// and all. An empty collection deletes the key instead.
+    pub fn store(&mut self, value: impl Into<Entry>, event: Event) {
+        let new: Entry = value.into();
+        assert!(new.key() == self.key.bytes, "a value is stored under its own key");
+        if new.is_vacant() {
+            self.delete();
+            return;
+        }
+        match self.place {
+            Some(place) => self.overwrite(place, |entry| *entry = new),
+            None => self.create(new),
+        }
+        self.keyspace.record(self.key.bytes, event, 1);
+    }
+
+    /// Removes the key and hands over its entry.
+    #[inline]
+    pub fn take(&mut self, event: Event) -> Option<Entry> {
+        let entry = self.keyspace.database_mut().remove(self.place.take()?);
+        self.keyspace.record(self.key.bytes, event, 1);
+        Some(entry)
+    }
+
+    /// Returns whether there was a key to delete.
+    #[inline]
+    pub fn delete(&mut self) -> bool {
+        self.take(Event::DEL).is_some()
+    }
+
+    /// Gives an existing key a deadline, or takes it away.
+    pub fn set_deadline(&mut self, deadline: Option<UnixMillis>) {
+        if let Some(place) = self.place {
+            self.keyspace.update(place, |entry| entry.set_deadline(deadline));
+            self.keyspace.record(
+                self.key.bytes,
+                if deadline.is_some() { Event::EXPIRE } else { Event::PERSIST },
+                1,
+            );
+        }
+    }
+
+    /// Journals one more event for a write that has been made already.
+    #[inline]
+    pub fn announce(&mut self, event: Event) {
+        self.keyspace.record(self.key.bytes, event, 0);
+    }
+
+    #[inline]
+    fn create(&mut self, entry: Entry) {
+        self.insert(entry);
+        self.announce(Event::NEW);
+    }
+
+    #[inline]
+    fn insert(&mut self, mut entry: Entry) -> Place {
+        entry.set_access(self.keyspace.stamp);
+        if let Some(deadline) = Item::deadline(&entry) {
+            self.keyspace.expiry.expect(deadline);
+        }
+        *self.place.insert(self.keyspace.database_mut().insert(self.key, entry))
+    }
+
+    #[inline(always)]
+    fn overwrite(&mut self, place: Place, replace: impl FnOnce(&mut Entry)) {
+        let [old_kind, new_kind] = self.keyspace.update(place, replace);
+        self.announce(Event::OVERWRITTEN);
+        if old_kind != new_kind {
+            self.announce(Event::TYPE_CHANGED);
+        }
+    }
+}
+
+impl Keyspace {
+    /// Applies `change` to an entry, and returns its kind before and after.
+    #[inline(always)]
+    fn update(&mut self, place: Place, change: impl FnOnce(&mut Entry)) -> [Kind; 2] {
+        let stamp = self.stamp;
+        let entry = &mut self.database_mut().keys[place];
+        let before = Profile::of(entry);
+        change(entry);
+        entry.set_access(stamp);
+        let after = Profile::of(entry);
+        self.account_for(place, before, after);
+        [before.kind(), after.kind()]
+    }
+
+    /// Brings the census and the expiry bounds up to date with a change to the entry at `place`.
+    #[inline(always)]
+    pub(super) fn account_for(&mut self, place: Place, before: Profile, after: Profile) {
+        if before == after {
+            return;
+        }
+        let database = self.database_mut();
+        database.census.subtract(before);
+        database.census.add(after);
+        // A deadline that only moves later is still above its bound.
+        if let Some(deadline) = after.earliest_deadline()
+            && before.earliest_deadline().is_none_or(|old| deadline < old)
+        {
+            database.keys.note_deadline(place, deadline);
+            self.expiry.expect(deadline);
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! The settings that decide how values are encoded.
+
+use crate::collections::Hasher;
+use crate::collections::quicklist::{NodeLimit, Packing};
+use crate::config::Config;
+
+/// Given to every write that may change a value's encoding.
+#[derive(Clone, Copy, Debug)]
+pub struct Tuning {
+    /// For the dicts that packed values turn into.
+    pub hasher: Hasher,
+    pub list: Packing,
+    pub hash: PackedLimit,
+    pub set: PackedLimit,
+    pub intset_entries: usize,
+    pub sorted_set: PackedLimit,
+}
+
+/// The most that a collection may hold and still be one listpack.
+#[derive(Clone, Copy, Debug)]
+pub struct PackedLimit {
+    pub entries: usize,
+    pub element_bytes: usize,
+}
+
+impl Tuning {
+    pub fn new(config: &Config, hasher: Hasher) -> Self {
+        let packed = |entries, element_bytes| PackedLimit { entries, element_bytes };
+        Self {
+            hasher,
+            list: Packing {
+                limit: NodeLimit::from_setting(config.list_max_listpack_size.into()),
+                compress_depth: config.list_compress_depth,
+            },
+            hash: packed(config.hash_max_listpack_entries, config.hash_max_listpack_value),
+            set: packed(config.set_max_listpack_entries, config.set_max_listpack_value),
+            intset_entries: config.set_max_intset_entries,
+            sorted_set: packed(config.zset_max_listpack_entries, config.zset_max_listpack_value),
+        }
+    }
+}
