@@ -16,10 +16,16 @@ pub mod resp;
 pub mod config;
 
 #[doc(hidden)]
+pub mod log;
+
+#[doc(hidden)]
 pub mod value;
 
 #[doc(hidden)]
 pub mod keyspace;
+
+#[doc(hidden)]
+pub mod engine;
 
 /// The version of Kermes.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,0 +1,60 @@
+//! The requests from one read of one connection, made ready to run.
+//!
+//! Everything here can be done on an I/O thread: it needs neither the keys nor the client's state.
+
+use std::cell::Cell;
+
+use super::ClientId;
+use super::command::{CommandId, CommandTable};
+use crate::collections::{Hasher, KeyHash};
+use crate::resp::{Input, Limits, ProtocolError};
+
+#[derive(Default)]
+pub struct Batch {
+    pub client: ClientId,
+    pub input: Input,
+    /// What follows the last request, if that is malformed.
+    pub(super) failure: Option<ProtocolError>,
+    /// One for each request.
+    pub(super) commands: Vec<Option<CommandId>>,
+    /// One for each argument.
+    pub(super) hashes: Vec<Cell<KeyHash>>,
+    /// Whether any command names members of a collection.
+    pub(super) names_members: bool,
+}
+
+impl Batch {
+    /// Parses what has been read, finds each command and hashes its keys.
+    pub fn prepare<S>(&mut self, limits: Limits, table: &CommandTable<S>, hasher: &Hasher) {
+        self.failure = self.input.parse(limits).err();
+        self.hashes.resize(self.input.args().len(), Cell::new(KeyHash::UNKNOWN));
+        let (input, hashes) = (&self.input, &self.hashes);
+        self.commands.extend((0..input.len()).map(|index| {
+            let args = input.request(index);
+            let second = || (args.len() > 1).then(|| input.arg(args.start + 1));
+            let listed = table.lookup(input.arg(args.start), second)?;
+            if let Some(keys) = listed.fixed_keys {
+                keys.for_each(args, |index| hashes[index].set(hasher.hash(input.arg(index))));
+            }
+            self.names_members |= listed.command.members.is_some();
+            Some(listed.id)
+        }));
+    }
+
+    /// Whether the engine has anything to do with it.
+    pub fn has_work(&self) -> bool {
+        !self.input.is_empty() || self.failure.is_some()
+    }
+
+    /// Forgets the requests that have run, and keeps the start of the next.
+    pub fn clear(&mut self) {
+        // What follows malformed input is read only to see the connection close.
+        if self.failure.take().is_some() {
+            self.input = Input::default();
+        }
+        self.input.discard_finished();
+        self.commands.clear();
+        self.hashes.clear();
+        self.names_members = false;
+    }
+}

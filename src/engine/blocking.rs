@@ -1,0 +1,247 @@
+//! Clients that wait for keys. One mechanism serves every blocking command.
+//!
+//! A blocked request is kept whole. After each unit of writes, the requests that wait for a changed
+//! key simply run again, oldest first, so no command needs a second version of itself for waking.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+
+use super::client::State;
+use super::request::OwnedRequest;
+use super::{ClientId, Context};
+use crate::collections::Key;
+use crate::keyspace::{Change, Class, DbIndex, Journal, Listener};
+use crate::resp::Reply;
+use crate::sys::UnixMillis;
+use crate::value::{Entry, Kind};
+
+/// What a command waits for.
+#[derive(Clone, Copy)]
+pub struct Awaited<'a> {
+    pub keys: &'a [&'a [u8]],
+    pub wake: Wake,
+    /// [`UnixMillis::NEVER`] to wait for ever.
+    pub until: UnixMillis,
+    /// The reply where waiting is not allowed. A time-out always gives a null array.
+    pub nothing: fn(&mut Reply),
+}
+
+/// After which changes to a key a request runs again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wake {
+    /// Those that leave a value of this kind.
+    Holding(Kind),
+    /// Any, its deletion included.
+    Always,
+}
+
+pub struct Wait {
+    request: OwnedRequest,
+    db: DbIndex,
+    keys: BTreeSet<Box<[u8]>>,
+    wake: Wake,
+    until: UnixMillis,
+    nothing: fn(&mut Reply),
+}
+
+impl Wait {
+    pub(super) fn new(awaited: Awaited, db: DbIndex, request: OwnedRequest) -> Self {
+        let Awaited { keys, wake, until, nothing } = awaited;
+        Self { request, db, keys: keys.iter().map(|&key| key.into()).collect(), wake, until, nothing }
+    }
+}
+
+/// A place in the order of arrival.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Ticket(u64);
+
+#[derive(Default)]
+struct Queue {
+    clients: BTreeMap<Ticket, ClientId>,
+    /// How many of them wake always. Without any, a missing key ends the round at once.
+    restless: usize,
+    is_ready: bool,
+}
+
+#[derive(Default)]
+pub struct Blocked {
+    waits: HashMap<ClientId, (Ticket, Wait)>,
+    queues: BTreeMap<DbIndex, HashMap<Box<[u8]>, Queue>>,
+    timeouts: BTreeSet<(UnixMillis, ClientId)>,
+    ready_keys: VecDeque<(DbIndex, Box<[u8]>)>,
+    /// Clients that have been answered, and whose backlogs are yet to run.
+    resumed: VecDeque<ClientId>,
+    next_ticket: Ticket,
+}
+
+impl Blocked {
+    pub fn client_count(&self) -> usize {
+        self.waits.len()
+    }
+
+    pub fn timeout_count(&self) -> usize {
+        self.timeouts.len()
+    }
+
+    pub fn key_count(&self) -> usize {
+        self.queues.values().map(HashMap::len).sum()
+    }
+
+    /// How many keys have a client that wakes if they are deleted.
+    pub fn restless_key_count(&self) -> usize {
+        self.queues.values().flat_map(HashMap::values).filter(|queue| queue.restless > 0).count()
+    }
+
+    pub(super) fn next_timeout(&self) -> UnixMillis {
+        self.timeouts.first().map_or(UnixMillis::NEVER, |(until, _)| until.plus_millis(1))
+    }
+
+    #[inline]
+    pub(super) fn has_ready_keys(&self) -> bool {
+        !self.ready_keys.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn next_resumed(&mut self) -> Option<ClientId> {
+        self.resumed.pop_front()
+    }
+
+    pub(super) fn note(&mut self, change: Change) {
+        let (Change::Key { db, .. } | Change::Database(db)) = change;
+        let Some(queues) = self.queues.get_mut(&db) else { return };
+        let mut make_ready = |key: &[u8], queue: &mut Queue| {
+            if !std::mem::replace(&mut queue.is_ready, true) {
+                self.ready_keys.push_back((db, key.into()));
+            }
+        };
+        match change {
+            Change::Key { event, .. } if event.class == Class::Silent => {}
+            Change::Key { key, .. } => {
+                queues.get_mut(key).into_iter().for_each(|queue| make_ready(key, queue))
+            }
+            Change::Database(_) => queues.iter_mut().for_each(|(key, queue)| make_ready(key, queue)),
+        }
+    }
+
+    /// Drops every trace of a client.
+    pub(super) fn forget(&mut self, client: ClientId, journal: &mut Journal) {
+        if let Some((ticket, wait)) = self.waits.remove(&client) {
+            self.leave_queues(client, ticket, &wait, journal);
+        }
+        self.resumed.retain(|&other| other != client);
+    }
+
+    fn add(&mut self, client: ClientId, wait: Wait, journal: &mut Journal) {
+        let ticket = self.next_ticket;
+        self.next_ticket.0 += 1;
+        for key in &wait.keys {
+            let queue = self.queues.entry(wait.db).or_default().entry(key.clone()).or_default();
+            queue.clients.insert(ticket, client);
+            queue.restless += usize::from(wait.wake == Wake::Always);
+        }
+        if wait.until != UnixMillis::NEVER {
+            self.timeouts.insert((wait.until, client));
+        }
+        self.waits.insert(client, (ticket, wait));
+        journal.set_listening(Listener::BLOCKED_CLIENTS, true);
+    }
+
+    fn leave_queues(&mut self, client: ClientId, ticket: Ticket, wait: &Wait, journal: &mut Journal) {
+        if let Some(queues) = self.queues.get_mut(&wait.db) {
+            for key in &wait.keys {
+                let queue = queues.get_mut(key).expect("a blocked client is in the queue of each key");
+                queue.clients.remove(&ticket);
+                queue.restless -= usize::from(wait.wake == Wake::Always);
+                if queue.clients.is_empty() {
+                    queues.remove(key);
+                }
+            }
+            if queues.is_empty() {
+                self.queues.remove(&wait.db);
+            }
+        }
+        self.timeouts.remove(&(wait.until, client));
+        journal.set_listening(Listener::BLOCKED_CLIENTS, !self.queues.is_empty());
+    }
+
+    fn queue(&mut self, db: DbIndex, key: &[u8]) -> Option<&mut Queue> {
+        self.queues.get_mut(&db)?.get_mut(key)
+    }
+}
+
+impl<S> Context<'_, S> {
+    /// Answers a command that would block where it may not, as in a transaction or a script.
+    pub fn refuse_wait(&mut self, wait: &Wait, reply: &mut Reply) {
+        (wait.nothing)(reply);
+        self.count_call(wait);
+    }
+
+    #[cold]
+    pub(super) fn suspend(&mut self, client: ClientId, wait: Wait) {
+        self.core.clients[client].state = State::Waiting;
+        self.core.blocked.add(client, wait, &mut self.db.journal);
+    }
+
+    pub(super) fn serve_blocked(&mut self) {
+        while let Some((db, key)) = self.core.blocked.ready_keys.pop_front() {
+            let Some(queue) = self.core.blocked.queue(db, &key) else { continue };
+            queue.is_ready = false;
+            let mut next = Ticket(0);
+            loop {
+                let kind = self.db.within(db, |db| db.peek(Key::new(&key)).map(Entry::kind));
+                let queue =
+                    self.core.blocked.queue(db, &key).filter(|queue| kind.is_some() || queue.restless > 0);
+                let Some((&ticket, &client)) = queue.and_then(|queue| queue.clients.range(next..).next())
+                else {
+                    break;
+                };
+                next = Ticket(ticket.0 + 1);
+                self.offer(client, kind);
+            }
+        }
+    }
+
+    /// Runs a blocked request again if it cares for a key that now holds `kind`.
+    fn offer(&mut self, client: ClientId, kind: Option<Kind>) {
+        let wake = self.core.blocked.waits[&client].1.wake;
+        if wake != Wake::Always && Some(wake) != kind.map(Wake::Holding) {
+            return;
+        }
+        // What is popped for a client that has gone would be lost. A stream keeps its entries.
+        if kind != Some(Kind::Stream) && !self.host.is_connected(client) {
+            self.core.blocked.forget(client, &mut self.db.journal);
+            return self.core.clients.end(client, super::Ending::AfterReplies);
+        }
+        let (ticket, wait) = self.core.blocked.waits.remove(&client).expect("it was just seen");
+        self.core.timer.read();
+        let again = self.with_client(client, |context, reply| {
+            wait.request.lend(|request| context.execute(client, request, reply))
+        });
+        self.core.stream.finish_unit();
+        if again.is_some() {
+            self.core.blocked.waits.insert(client, (ticket, wait));
+        } else {
+            self.resume(client, ticket, &wait);
+        }
+    }
+
+    pub(super) fn time_out_blocked(&mut self) {
+        while self.core.blocked.next_timeout() <= self.db.now() {
+            let (_, client) = self.core.blocked.timeouts.pop_first().expect("one is due");
+            let (ticket, wait) = self.core.blocked.waits.remove(&client).expect("only the blocked time out");
+            self.core.clients.reply_to(client).null_array();
+            self.count_call(&wait);
+            self.resume(client, ticket, &wait);
+        }
+    }
+
+    fn resume(&mut self, client: ClientId, ticket: Ticket, wait: &Wait) {
+        self.core.blocked.leave_queues(client, ticket, wait, &mut self.db.journal);
+        self.core.blocked.resumed.push_back(client);
+    }
+
+    fn count_call(&mut self, wait: &Wait) {
+        if let Some(command) = wait.request.command {
+            self.core.stats.commands[command.index()].calls += 1;
+        }
+    }
+}

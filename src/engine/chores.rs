@@ -1,0 +1,86 @@
+//! Work that time brings rather than a request.
+
+use std::time::Duration;
+
+use super::client::State;
+use super::{Context, Ending};
+use crate::sys::UnixMillis;
+
+/// When each chore may next run.
+#[derive(Default)]
+pub struct Schedule {
+    sweep: UnixMillis,
+    idle_check: UnixMillis,
+}
+
+/// Keys that fall due close together share a sweep, which makes each far cheaper.
+const SWEEP_PAUSE_MILLIS: i64 = 10;
+const IDLE_CHECK_PAUSE_MILLIS: i64 = 500;
+const SWEEPS_PER_TIME_CHECK: usize = 32;
+
+impl<S> Context<'_, S> {
+    /// Does what is due, in one short step, and returns when to come again.
+    pub(super) fn do_chores(&mut self) -> UnixMillis {
+        self.read_clock();
+        let now = self.db.now();
+        self.core.stats.sample(now, || self.host.traffic());
+        // A clock that was set back must not put the chores off.
+        let schedule = &mut self.core.schedule;
+        schedule.sweep = schedule.sweep.min(now.plus_millis(SWEEP_PAUSE_MILLIS));
+        schedule.idle_check = schedule.idle_check.min(now.plus_millis(IDLE_CHECK_PAUSE_MILLIS));
+
+        if self.next_sweep() <= now {
+            self.sweep();
+        }
+        self.time_out_blocked();
+        self.run_backlogs();
+        if self.next_idle_check() <= now {
+            self.end_idle_clients();
+        }
+        self.next_sweep().min(self.next_idle_check()).min(self.core.blocked.next_timeout())
+    }
+
+    fn next_sweep(&self) -> UnixMillis {
+        self.db.next_sweep().max(self.core.schedule.sweep)
+    }
+
+    fn sweep(&mut self) {
+        let started = self.core.timer.read();
+        loop {
+            let finished = !(0..SWEEPS_PER_TIME_CHECK).all(|_| self.sweep_once());
+            if finished {
+                self.core.schedule.sweep = self.db.now().plus_millis(SWEEP_PAUSE_MILLIS);
+            }
+            if self.core.timer.step_is_over(started) || finished {
+                break;
+            }
+        }
+        self.core.stats.expiry_time += self.core.timer.last_reading() - started;
+    }
+
+    fn sweep_once(&mut self) -> bool {
+        let more = self.db.sweep();
+        if !self.db.journal.is_empty() {
+            self.apply_effects(None);
+            self.finish_unit();
+        }
+        more
+    }
+
+    fn next_idle_check(&self) -> UnixMillis {
+        let needed = self.core.config.timeout > 0 && self.core.clients.count() > 0;
+        if needed { self.core.schedule.idle_check } else { UnixMillis::NEVER }
+    }
+
+    fn end_idle_clients(&mut self) {
+        let (now, timeout) = (self.db.now(), Duration::from_secs(self.core.config.timeout));
+        self.core.schedule.idle_check = now.plus_millis(IDLE_CHECK_PAUSE_MILLIS);
+        let clients = self.core.clients.iter();
+        let idle = clients
+            .filter(|(_, client)| client.state == State::Ready && now.since(client.last_active) > timeout);
+        for id in idle.map(|(id, _)| id).collect::<Vec<_>>() {
+            self.core.log.verbose(format_args!("Closing idle client {}", self.core.clients[id].peer));
+            self.core.clients.end(id, Ending::AfterReplies);
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! All commands, by number and by name.
+
+use std::ops::{Index, Range};
+
+use super::{Category, Command, Family, Flag, Group, Keys, Set, Stride};
+
+const NAME_BYTES_MAX: usize = 32;
+/// A power of two, and several times the number of commands, so that few names collide.
+const NAME_SLOTS: usize = 2048;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CommandId(u16);
+
+impl CommandId {
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+}
+
+/// A command or subcommand, with all that follows from its declaration.
+pub struct Listed<S: 'static> {
+    pub id: CommandId,
+    pub command: &'static Command<S>,
+    /// As in `config|get`.
+    pub full_name: String,
+    pub group: Group,
+    pub flags: Set<Flag>,
+    pub categories: Set<Category>,
+    /// The keys that are in fixed places, as far as one stride covers them.
+    pub fixed_keys: Option<Stride>,
+    subcommands: Range<usize>,
+}
+
+pub struct CommandTable<S: 'static> {
+    /// The top-level commands, then the subcommands.
+    listed: Vec<Listed<S>>,
+    top_level: usize,
+    by_name: Box<[Option<CommandId>; NAME_SLOTS]>,
+}
+
+impl<S> CommandTable<S> {
+    pub fn new(families: &[Family<S>]) -> Self {
+        let mut table = Self { listed: Vec::new(), top_level: 0, by_name: Box::new([None; NAME_SLOTS]) };
+        for family in families {
+            for command in family.commands {
+                let mut slots = name_slots(command.name.as_bytes());
+                let slot = slots.find(|&slot| table.by_name[slot].is_none()).expect("most slots are free");
+                table.by_name[slot] = Some(table.push(command, command.name.into(), family.group));
+            }
+        }
+        table.top_level = table.listed.len();
+        for index in 0..table.top_level {
+            let (Listed { command, group, .. }, start) = (&table.listed[index], table.listed.len());
+            let (command, group) = (*command, *group);
+            for subcommand in command.subcommands {
+                table.push(subcommand, [command.name, "|", subcommand.name].concat(), group);
+            }
+            table.listed[index].subcommands = start..table.listed.len();
+        }
+        table
+    }
+
+    fn push(&mut self, command: &'static Command<S>, full_name: String, group: Group) -> CommandId {
+        let id = CommandId(self.listed.len() as u16);
+        let fixed_keys = joined_strides(command.key_specs());
+        let mut flags = command.flags;
+        if command.key_specs().any(|keys| keys.stride().is_none()) {
+            flags = flags.with(Flag::MovableKeys);
+        }
+        let names_own_kind = command.categories.iter().any(|category| category != Category::Dangerous);
+        let categories = match group.category() {
+            Some(category) if !names_own_kind && command.handler.is_some() => {
+                command.categories.with(category)
+            }
+            _ => command.categories,
+        };
+        let categories = flags.imply(categories);
+        self.listed.push(Listed {
+            id,
+            command,
+            full_name,
+            group,
+            flags,
+            categories,
+            fixed_keys,
+            subcommands: 0..0,
+        });
+        id
+    }
+
+    /// What a request names: its subcommand if it has a known one, or else its command.
+    #[inline(always)]
+    pub fn lookup<'a>(&self, name: &[u8], second: impl FnOnce() -> Option<&'a [u8]>) -> Option<&Listed<S>> {
+        let listed = self.top_level_named(name)?;
+        if listed.subcommands.is_empty() {
+            return Some(listed);
+        }
+        Some(second().and_then(|name| self.subcommand_named(listed, name)).unwrap_or(listed))
+    }
+
+    pub fn lookup_args(&self, args: &[&[u8]]) -> Option<&Listed<S>> {
+        self.lookup(args.first()?, || args.get(1).copied())
+    }
+
+    /// Finds `get` or `config|get`.
+    pub fn with_full_name(&self, name: &[u8]) -> Option<&Listed<S>> {
+        match memchr::memchr(b'|', name) {
+            Some(bar) => self.subcommand_named(self.top_level_named(&name[..bar])?, &name[bar + 1..]),
+            None => self.top_level_named(name),
+        }
+    }
+
+    /// Commands and subcommands alike.
+    pub fn all(&self) -> &[Listed<S>] {
+        &self.listed
+    }
+
+    pub fn top_level(&self) -> &[Listed<S>] {
+        &self.listed[..self.top_level]
+    }
+
+    pub fn subcommands(&self, parent: &Listed<S>) -> &[Listed<S>] {
+        &self.listed[parent.subcommands.clone()]
+    }
+
+    #[inline(always)]
+    fn top_level_named(&self, name: &[u8]) -> Option<&Listed<S>> {
+        if name.len() > NAME_BYTES_MAX {
+            return None;
+        }
+        let mut candidates = name_slots(name).map_while(|slot| self.by_name[slot]).map(|id| &self[id]);
+        candidates.find(|listed| is_named(listed.command, name))
+    }
+
+    fn subcommand_named(&self, parent: &Listed<S>, name: &[u8]) -> Option<&Listed<S>> {
+        self.subcommands(parent).iter().find(|listed| is_named(listed.command, name))
+    }
+}
+
+impl<S> Index<CommandId> for CommandTable<S> {
+    type Output = Listed<S>;
+
+    #[inline]
+    fn index(&self, id: CommandId) -> &Listed<S> {
+        &self.listed[id.index()]
+    }
+}
+
+#[inline(always)]
+fn is_named<S>(command: &Command<S>, name: &[u8]) -> bool {
+    command.name.len() == name.len()
+        && command.name.bytes().zip(name).all(|(own, given)| own == given.to_ascii_lowercase())
+}
+
+/// The slots to try for `name`, in order. Its length and four of its letters tell most names apart.
+#[inline(always)]
+fn name_slots(name: &[u8]) -> impl Iterator<Item = usize> {
+    const LOWER_CASE: u32 = 0x2020_2020;
+    let letters = match *name {
+        [first, second, .., last] => [first, second, name[name.len() / 2], last],
+        _ => [0; 4],
+    };
+    let hash = ((u32::from_le_bytes(letters) | LOWER_CASE) ^ name.len() as u32).wrapping_mul(0x9e37_79b1);
+    ((hash >> (u32::BITS - NAME_SLOTS.ilog2())) as usize..).map(|slot| slot % NAME_SLOTS)
+}
+
+/// The first keys in fixed places, and those that carry straight on from them.
+fn joined_strides<'a>(specs: impl Iterator<Item = &'a Keys>) -> Option<Stride> {
+    specs.filter_map(Keys::stride).reduce(|joined, next| {
+        let follows =
+            joined.step == 1 && next.step == 1 && i16::from(next.first) == i16::from(joined.last) + 1;
+        if follows { Stride { last: next.last, ..joined } } else { joined }
+    })
+}

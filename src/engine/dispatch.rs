@@ -1,0 +1,109 @@
+//! Running one command: the checks before it, and the side effects after it.
+
+use super::blocking::Wait;
+use super::command::{CommandTable, Handler, Listed};
+use super::{Call, ClientId, Core, Ending, Error, Host, Request};
+use crate::keyspace::Keyspace;
+use crate::resp::Reply;
+
+/// The engine and its host, borrowed for running commands.
+pub struct Context<'a, S: 'static> {
+    pub db: &'a mut Keyspace,
+    pub core: &'a mut Core,
+    pub services: &'a mut S,
+    pub host: &'a mut dyn Host,
+    pub table: &'a CommandTable<S>,
+}
+
+impl<'a, S> Context<'a, S> {
+    /// Runs a command in the selected database. Every command comes this way, wherever it is from.
+    ///
+    /// A command that would block writes no reply, and the caller decides whether it may wait.
+    #[inline(always)]
+    #[must_use]
+    pub fn execute(&mut self, client: ClientId, request: Request, reply: &mut Reply) -> Option<Box<Wait>> {
+        let Some((command, handler)) = self.admit(request) else {
+            self.reject(client, request, reply);
+            return None;
+        };
+        let (started, mark, dirty) = (self.core.timer.last_reading(), reply.mark(), self.db.journal.dirty());
+        let Request { args, hashes, large, .. } = request;
+        let Self { db, core, services, host, table } = self;
+        let mut call = Call::<S> {
+            args,
+            db,
+            reply,
+            core,
+            services,
+            host: *host,
+            table,
+            command,
+            client,
+            hashes,
+            large,
+            wait: None,
+        };
+        let outcome = handler(&mut call);
+        let wait = call.wait;
+
+        let elapsed = self.core.timer.read() - started;
+        let stats = &mut self.core.stats.commands[command.id.index()];
+        stats.time += elapsed;
+        stats.calls += u64::from(wait.is_none());
+        if let Err(error) = outcome {
+            stats.failed += 1;
+            reply.rewind(mark);
+            self.core.stats.report_error(&error, reply);
+        }
+        if !self.db.journal.is_empty() || self.core.stream.has_rewrite() {
+            self.apply_effects((self.db.journal.dirty() != dirty).then_some(args));
+        }
+        wait
+    }
+
+    #[inline(always)]
+    fn admit(&self, request: Request) -> Option<(&'a Listed<S>, Handler<S>)> {
+        let listed = &self.table[request.command?];
+        listed
+            .command
+            .handler
+            .filter(|_| listed.command.accepts(request.args.len()))
+            .map(|handler| (listed, handler))
+    }
+
+    #[cold]
+    fn reject(&mut self, client: ClientId, request: Request, reply: &mut Reply) {
+        let (name, rest) = (request.args[0], &request.args[1..]);
+        let error = match request.command.map(|id| &self.table[id]) {
+            None if looks_like_http(name) => {
+                let peer = self.core.clients[client].peer;
+                self.core.log.verbose(format_args!("Dropped an HTTP request from {peer}"));
+                return self.core.clients.end(client, Ending::AtOnce);
+            }
+            None => Error::unknown_command(name, rest),
+            Some(listed) if !listed.command.subcommands.is_empty() && !rest.is_empty() => {
+                Error::unknown_subcommand(listed.command.name, rest[0])
+            }
+            Some(listed) => {
+                self.core.stats.commands[listed.id.index()].rejected += 1;
+                Error::arity(&listed.full_name)
+            }
+        };
+        self.core.stats.report_error(&error, reply);
+    }
+
+    /// Tells everyone who listens what the journal holds. `write` is the command, if it changed data.
+    pub(super) fn apply_effects(&mut self, write: Option<&[&[u8]]>) {
+        for change in self.db.journal.changes() {
+            self.core.stream.note(change);
+            self.core.blocked.note(change);
+        }
+        self.core.stream.finish_command(self.db.selected(), write);
+        self.db.journal.clear();
+    }
+}
+
+/// A web page can make a browser post to this port, with commands in the body.
+fn looks_like_http(name: &[u8]) -> bool {
+    name.eq_ignore_ascii_case(b"POST") || name.eq_ignore_ascii_case(b"Host:")
+}

@@ -1,0 +1,41 @@
+//! What the engine needs from whatever runs it.
+
+use super::ClientId;
+use crate::config::{ChangeError, Config};
+use crate::sys::UnixMicros;
+
+pub trait Host {
+    /// The engine reads no clock but this one.
+    fn now(&self) -> UnixMicros;
+
+    /// Puts changed settings into effect. After an error, the old ones are still in effect.
+    fn reconfigure(&mut self, old: &Config, new: &Config) -> Result<(), ChangeError>;
+
+    /// Whether the client's end is still open, even if the engine has not been told otherwise yet.
+    fn is_connected(&self, client: ClientId) -> bool;
+
+    /// Totals since the start.
+    fn traffic(&self) -> Traffic;
+
+    /// Stops the server once the current requests are done.
+    fn shut_down(&mut self);
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traffic {
+    pub reads: u64,
+    pub writes: u64,
+    pub bytes_in: u64,
+    pub bytes_out: u64,
+}
+
+impl Traffic {
+    pub fn since(self, earlier: Self) -> Self {
+        Self {
+            reads: self.reads - earlier.reads,
+            writes: self.writes - earlier.writes,
+            bytes_in: self.bytes_in - earlier.bytes_in,
+            bytes_out: self.bytes_out - earlier.bytes_out,
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! The counters behind `INFO`.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use super::{Error, Traffic};
+use crate::resp::Reply;
+use crate::sys::{Ticks, UnixMillis};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CommandStats {
+    pub calls: u64,
+    pub time: Ticks,
+    /// Refused before they ran.
+    pub rejected: u64,
+    pub failed: u64,
+}
+
+#[derive(Default)]
+pub struct Stats {
+    /// By command id.
+    pub commands: Vec<CommandStats>,
+    pub error_replies: u64,
+    pub errors_by_code: BTreeMap<Box<[u8]>, u64>,
+    pub connections_accepted: u64,
+    pub connections_rejected: u64,
+    pub input_limit_disconnections: u64,
+    pub output_limit_disconnections: u64,
+    pub expiry_time: Ticks,
+    /// The host's totals when counting began.
+    pub traffic_baseline: Traffic,
+    samples: VecDeque<(UnixMillis, Totals)>,
+}
+
+/// The counters whose rates are reported too.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Totals<N = u64> {
+    pub commands: N,
+    pub bytes_in: N,
+    pub bytes_out: N,
+}
+
+impl Stats {
+    /// Scripts can invent codes without end.
+    const ERROR_CODES_MAX: usize = 128;
+    const SAMPLE_INTERVAL: Duration = Duration::from_millis(100);
+    const SAMPLES: usize = 16;
+
+    pub fn new(commands: usize, traffic_baseline: Traffic) -> Self {
+        Self { commands: vec![CommandStats::default(); commands], traffic_baseline, ..Self::default() }
+    }
+
+    pub fn commands_processed(&self) -> u64 {
+        self.commands.iter().map(|stats| stats.calls).sum()
+    }
+
+    /// Writes an error reply and counts it.
+    #[cold]
+    pub fn report_error(&mut self, error: &Error, reply: &mut Reply) {
+        reply.error(error.text());
+        self.error_replies += 1;
+        if let Some(count) = self.errors_by_code.get_mut(error.code()) {
+            *count += 1;
+        } else if self.errors_by_code.len() < Self::ERROR_CODES_MAX {
+            self.errors_by_code.insert(error.code().into(), 1);
+        }
+    }
+
+    /// Per second, over the last second and a half.
+    pub fn rates(&self, now: UnixMillis, traffic: Traffic) -> Totals<f64> {
+        let window = Self::SAMPLE_INTERVAL * Self::SAMPLES as u32;
+        let Some((_, before)) = self.samples.iter().find(|(time, _)| now.since(*time) <= window) else {
+            return Totals::default();
+        };
+        let (after, rate) = (self.totals(traffic), |count: u64| count as f64 / window.as_secs_f64());
+        Totals {
+            commands: rate(after.commands - before.commands),
+            bytes_in: rate(after.bytes_in - before.bytes_in),
+            bytes_out: rate(after.bytes_out - before.bytes_out),
+        }
+    }
+
+    /// Samples are taken when the server is awake anyway: while it sleeps, nothing is counted.
+    pub(super) fn sample(&mut self, now: UnixMillis, traffic: impl FnOnce() -> Traffic) {
+        if self
+            .samples
+            .back()
+            .is_some_and(|&(time, _)| time <= now && now.since(time) < Self::SAMPLE_INTERVAL)
+        {
+            return;
+        }
+        if self.samples.len() > Self::SAMPLES {
+            self.samples.pop_front();
+        }
+        self.samples.push_back((now, self.totals(traffic())));
+    }
+
+    fn totals(&self, traffic: Traffic) -> Totals {
+        Totals {
+            commands: self.commands_processed(),
+            bytes_in: traffic.bytes_in,
+            bytes_out: traffic.bytes_out,
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! A client's turn: running its requests in order, or keeping them while it is blocked.
+
+use super::client::State;
+use super::lookahead::{self, Step};
+use super::request::OwnedRequest;
+use super::{Batch, ClientId, Context, Ending, Error, Request};
+use crate::resp::{ProtocolError, Reply};
+
+impl<S> Context<'_, S> {
+    pub(super) fn run_batches(&mut self, batches: &[Box<Batch>]) {
+        self.read_clock();
+        // Step by step across all connections, so that even lone requests' misses overlap.
+        for step in Step::ALL {
+            for batch in batches {
+                self.db.select(self.core.clients[batch.client].db);
+                lookahead::start(step, batch, self.db.database().keys(), self.table);
+            }
+        }
+        batches.iter().for_each(|batch| self.run_batch(batch));
+        self.run_backlogs();
+    }
+
+    fn run_batch(&mut self, batch: &Batch) {
+        let client = batch.client;
+        let all_args: Vec<&[u8]> = batch.input.args().collect();
+        self.with_client(client, |context, reply| {
+            for (index, &command) in batch.commands.iter().enumerate() {
+                lookahead::advance(index, batch, context.db.database().keys(), context.table);
+                let range = batch.input.request(index);
+                let (args, hashes) = (&all_args[range.clone()], &batch.hashes[range]);
+                if context.core.clients[client].state == State::Ready {
+                    context.serve(
+                        client,
+                        Request { args, command, hashes, large: batch.input.large() },
+                        reply,
+                    );
+                } else {
+                    context.defer(client, Ok(OwnedRequest::new(args, command)));
+                }
+            }
+            match batch.failure {
+                Some(error) if context.core.clients[client].state == State::Ready => {
+                    context.fail(client, error, reply)
+                }
+                Some(error) => context.defer(client, Err(error)),
+                None => {}
+            }
+        });
+    }
+
+    /// Runs `work` in the client's database, with the client's reply.
+    #[inline(always)]
+    pub(super) fn with_client<R>(
+        &mut self,
+        id: ClientId,
+        work: impl FnOnce(&mut Self, &mut Reply) -> R,
+    ) -> R {
+        let (previous_db, client) = (self.db.selected(), &mut self.core.clients[id]);
+        client.last_active = self.db.now();
+        self.db.select(client.db);
+        let mut reply = self.core.clients.lend_reply(id);
+        let result = work(self, &mut reply);
+        self.core.clients.return_reply(id, reply);
+        self.db.select(previous_db);
+        result
+    }
+
+    /// Runs a request as one atomic unit, and then whatever it has made possible.
+    #[inline(always)]
+    fn serve(&mut self, client: ClientId, request: Request, reply: &mut Reply) {
+        if self.core.timer.clock_is_stale() {
+            self.read_clock();
+        }
+        if let Some(wait) = self.execute(client, request, reply) {
+            self.suspend(client, *wait);
+        }
+        if self.core.stream.unit_is_open() || self.core.blocked.has_ready_keys() {
+            self.finish_unit();
+            self.core.clients.catch_up(client, reply);
+        }
+    }
+
+    pub(super) fn finish_unit(&mut self) {
+        self.core.stream.finish_unit();
+        self.serve_blocked();
+    }
+
+    #[cold]
+    fn defer(&mut self, id: ClientId, item: Result<OwnedRequest, ProtocolError>) {
+        let client = &mut self.core.clients[id];
+        if client.state != State::Waiting {
+            return;
+        }
+        client.backlog.bytes += item.as_ref().map_or(0, OwnedRequest::size);
+        let too_long = matches!(item, Err(ProtocolError::RequestTooLong));
+        client.backlog.items.push_back(item);
+        if too_long || client.backlog.bytes > self.core.config.client_query_buffer_limit {
+            self.cut_off_for_input(id);
+        }
+    }
+
+    /// Runs what arrived for clients that are no longer blocked.
+    pub(super) fn run_backlogs(&mut self) {
+        while let Some(id) = self.core.blocked.next_resumed() {
+            if self.core.clients[id].state == State::Waiting {
+                self.core.clients[id].state = State::Ready;
+                self.with_client(id, |context, reply| while context.run_deferred(id, reply) {});
+            }
+        }
+    }
+
+    /// Runs the oldest request of a backlog, if there is one and the client is ready for it.
+    #[inline(never)]
+    fn run_deferred(&mut self, id: ClientId, reply: &mut Reply) -> bool {
+        let client = &mut self.core.clients[id];
+        if client.state != State::Ready {
+            return false;
+        }
+        match client.backlog.items.pop_front() {
+            Some(Ok(request)) => {
+                client.backlog.bytes -= request.size();
+                request.lend(|request| self.serve(id, request, reply));
+            }
+            Some(Err(error)) => self.fail(id, error, reply),
+            None => {
+                client.backlog.items.shrink_to_fit();
+                return false;
+            }
+        }
+        true
+    }
+
+    #[cold]
+    fn fail(&mut self, id: ClientId, error: ProtocolError, reply: &mut Reply) {
+        let text = match error {
+            ProtocolError::RequestTooLong => return self.cut_off_for_input(id),
+            ProtocolError::NotBulk(byte) => {
+                Error::quoting("ERR Protocol error: expected '$', got '", &[byte], "'")
+            }
+            _ => format!("ERR Protocol error: {error}").into(),
+        };
+        self.core.stats.report_error(&text, reply);
+        self.core.log.verbose(format_args!("Protocol error ({error}) from {}", self.core.clients[id].peer));
+        self.core.clients.end(id, Ending::AfterReplies);
+    }
+
+    fn cut_off_for_input(&mut self, id: ClientId) {
+        let peer = self.core.clients[id].peer;
+        self.core.log.warning(format_args!("Closing client that reached max query buffer length: {peer}"));
+        self.core.stats.input_limit_disconnections += 1;
+        self.core.blocked.forget(id, &mut self.db.journal);
+        self.core.clients.end(id, Ending::AfterReplies);
+    }
+
+    pub(super) fn read_clock(&mut self) {
+        self.db.set_now(self.host.now().millis());
+        self.core.timer.note_clock_read();
+    }
+}

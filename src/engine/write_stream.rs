@@ -1,0 +1,126 @@
+//! The commands that rebuild the data: one stream for the log and for all replicas.
+//!
+//! A write goes in as it was sent, unless replaying it later would give another result. Its handler
+//! then [rewrites](WriteStream::rewrite) it: relative times become absolute, random picks become
+//! named ones. A key that expires goes in as a `DEL`, so a replay needs no clock. What one request
+//! has caused is a *unit*, and a unit of several commands is wrapped in `MULTI` and `EXEC`.
+
+use crate::keyspace::{Change, Class, DbIndex, Journal, Listener};
+use crate::resp::{Mark, Reply};
+
+#[derive(Default)]
+pub struct WriteStream {
+    is_on: bool,
+    commands: Reply,
+    /// The database that a reader has selected by the end of `commands`.
+    selected: Option<DbIndex>,
+    unit: Option<Unit>,
+    /// What goes in for the running command, if not the command itself.
+    rewrite: Reply,
+    rewrite_commands: usize,
+}
+
+struct Unit {
+    start: Mark,
+    commands: usize,
+}
+
+/// A command being put together.
+pub struct Rewrite<'a> {
+    encoded: &'a mut Reply,
+    args: usize,
+}
+
+impl Rewrite<'_> {
+    pub fn arg(&mut self, arg: impl AsRef<[u8]>) -> &mut Self {
+        self.encoded.bulk(arg);
+        self.args += 1;
+        self
+    }
+
+    pub fn args(&mut self, args: impl IntoIterator<Item: AsRef<[u8]>>) -> &mut Self {
+        args.into_iter().fold(self, Self::arg)
+    }
+
+    pub fn integer(&mut self, number: impl itoa::Integer) -> &mut Self {
+        self.arg(itoa::Buffer::new().format(number))
+    }
+}
+
+impl WriteStream {
+    /// Nothing is recorded while nobody reads.
+    pub fn switch(&mut self, is_on: bool, journal: &mut Journal) {
+        *self = Self { is_on, ..Self::default() };
+        journal.set_listening(Listener::WRITE_STREAM, is_on);
+    }
+
+    #[inline]
+    pub fn is_on(&self) -> bool {
+        self.is_on
+    }
+
+    /// Hands over the units since the last call.
+    pub fn take(&mut self) -> Vec<u8> {
+        assert!(self.unit.is_none(), "a unit is read whole");
+        self.commands.take().into_bytes()
+    }
+
+    /// Puts a command in the place of the running one. Each call adds another.
+    #[inline]
+    pub fn rewrite(&mut self, build: impl for<'a, 'b> FnOnce(&'a mut Rewrite<'b>) -> &'a mut Rewrite<'b>) {
+        if self.is_on {
+            let start = self.rewrite.mark();
+            let args = build(&mut Rewrite { encoded: &mut self.rewrite, args: 0 }).args;
+            self.rewrite.insert_at(start, |header| header.array(args));
+            self.rewrite_commands += 1;
+        }
+    }
+
+    #[inline]
+    pub(super) fn has_rewrite(&self) -> bool {
+        self.rewrite_commands > 0
+    }
+
+    #[inline]
+    pub(super) fn unit_is_open(&self) -> bool {
+        self.unit.is_some()
+    }
+
+    /// Records a change that no command stands for.
+    pub(super) fn note(&mut self, change: Change) {
+        if let Change::Key { db, key, event } = change
+            && event.class == Class::Expired
+            && self.is_on
+        {
+            self.extend_unit(db, 1).bulks([b"DEL", key]);
+        }
+    }
+
+    /// Records the command that has just run: its rewrite, or else `write` if it was one.
+    pub(super) fn finish_command(&mut self, db: DbIndex, write: Option<&[&[u8]]>) {
+        if self.has_rewrite() {
+            let (rewrite, commands) = (self.rewrite.take(), std::mem::take(&mut self.rewrite_commands));
+            self.extend_unit(db, commands).append(rewrite);
+        } else if let Some(args) = write
+            && self.is_on
+        {
+            self.extend_unit(db, 1).bulks(args);
+        }
+    }
+
+    pub(super) fn finish_unit(&mut self) {
+        if let Some(Unit { start, commands: 2.. }) = self.unit.take() {
+            self.commands.insert_at(start, |commands| commands.bulks(["MULTI"]));
+            self.commands.bulks(["EXEC"]);
+        }
+    }
+
+    /// Where to write that many more commands for `db`.
+    fn extend_unit(&mut self, db: DbIndex, commands: usize) -> &mut Reply {
+        self.unit.get_or_insert(Unit { start: self.commands.mark(), commands: 0 }).commands += commands;
+        if self.selected.replace(db) != Some(db) {
+            self.commands.bulks(["SELECT", itoa::Buffer::new().format(db.number())]);
+        }
+        &mut self.commands
+    }
+}
