@@ -27,6 +27,12 @@ pub mod keyspace;
 #[doc(hidden)]
 pub mod engine;
 
+#[doc(hidden)]
+pub mod commands;
+
+#[doc(hidden)]
+pub mod server;
+
 /// The version of Kermes.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 

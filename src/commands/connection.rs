@@ -1,0 +1,217 @@
+//! Commands about the connection itself.
+
+use super::prelude::*;
+use super::support::{help, tips};
+use crate::collections::parse_integer;
+use crate::engine::command::Flag;
+use crate::engine::{Ending, Labels};
+use crate::keyspace::DbIndex;
+use crate::resp::Protocol;
+
+const ALWAYS_ALLOWED: &[Flag] = &[NoScript, Loading, Stale, Fast, NoAuth, AllowBusy];
+const CLIENT_FLAGS: &[Flag] = &[NoScript, Loading, Stale];
+
+pub const FAMILY: Family = Family {
+    group: Group::Connection,
+    commands: &[
+        Command::new("ping", -1, ping).flags(&[Fast]).tips(&[tips::ALL_SHARDS, tips::ALL_SUCCEEDED]).docs(
+            "1.0.0",
+            "[message]",
+            "Answers PONG, or repeats the message.",
+        ),
+        Command::new("echo", 2, echo).flags(&[Loading, Stale, Fast]).docs(
+            "1.0.0",
+            "message",
+            "Repeats the message.",
+        ),
+        Command::new("select", 2, select).flags(&[Loading, Stale, Fast]).docs(
+            "1.0.0",
+            "index:int",
+            "Chooses the database that this connection works in.",
+        ),
+        Command::new("hello", -1, hello).flags(ALWAYS_ALLOWED).docs(
+            "6.0.0",
+            "[protover:int [AUTH username password] [SETNAME clientname]]",
+            "Chooses the protocol, and describes the server.",
+        ),
+        Command::new("auth", -2, auth).flags(ALWAYS_ALLOWED).docs(
+            "1.0.0",
+            "[username] password",
+            "Logs the connection in as a user.",
+        ),
+        Command::new("reset", 1, reset).flags(ALWAYS_ALLOWED).docs(
+            "6.2.0",
+            "",
+            "Puts the connection back as it was when it opened.",
+        ),
+        Command::new("quit", -1, quit).flags(ALWAYS_ALLOWED).docs(
+            "1.0.0",
+            "",
+            "Closes the connection once its replies are sent.",
+        ),
+        Command::container("client").subcommands(CLIENT).docs(
+            "2.4.0",
+            "",
+            "Looks at and changes connections.",
+        ),
+    ],
+};
+
+const CLIENT: &[Command] = &[
+    Command::new("id", 2, client_id).flags(CLIENT_FLAGS).docs(
+        "5.0.0",
+        "",
+        "Returns this connection's number.",
+    ),
+    Command::new("getname", 2, client_getname).flags(CLIENT_FLAGS).docs(
+        "2.6.9",
+        "",
+        "Returns this connection's name.",
+    ),
+    Command::new("setname", 3, client_setname)
+        .flags(CLIENT_FLAGS)
+        .tips(&[tips::ALL_NODES, tips::ALL_SUCCEEDED])
+        .docs("2.6.9", "connection-name", "Names this connection."),
+    Command::new("setinfo", 4, client_setinfo)
+        .flags(CLIENT_FLAGS)
+        .tips(&[tips::ALL_NODES, tips::ALL_SUCCEEDED])
+        .docs("7.2.0", "<LIB-NAME libname|LIB-VER libver>", "Records which library this connection uses."),
+    help::command("5.0.0"),
+];
+
+const BAD_NAME: Error = Error::new("ERR Client names cannot contain spaces, newlines or special characters.");
+const BAD_PROTOCOL_VERSION: Error = Error::new("ERR Protocol version is not an integer or out of range");
+const UNSUPPORTED_PROTOCOL: Error = Error::new("NOPROTO unsupported protocol version");
+const WRONG_PASSWORD: Error = Error::new("WRONGPASS invalid username-password pair or user is disabled.");
+const NO_PASSWORD_SET: Error = Error::new(
+    "ERR AUTH <password> called without any password configured for the default user. \
+     Are you sure your configuration is correct?",
+);
+
+fn ping(call: &mut Call) -> Outcome {
+    match call.args {
+        [_] => call.reply.status("PONG"),
+        [_, message] => call.reply.bulk(message),
+        _ => return Err(call.arity_error()),
+    }
+    Ok(())
+}
+
+fn echo(call: &mut Call) -> Outcome {
+    call.reply.bulk(call.args[1]);
+    Ok(())
+}
+
+fn select(call: &mut Call) -> Outcome {
+    call.select(args::database(call.args[1], call.db)?);
+    call.reply.ok();
+    Ok(())
+}
+
+fn hello(call: &mut Call) -> Outcome {
+    let protocol = match call.args.get(1).map(|version| parse_integer(version)) {
+        None => call.reply.protocol,
+        Some(Some(2)) => Protocol::Resp2,
+        Some(Some(3)) => Protocol::Resp3,
+        Some(Some(_)) => return Err(UNSUPPORTED_PROTOCOL),
+        Some(None) => return Err(BAD_PROTOCOL_VERSION),
+    };
+    let (mut user, mut name) = (None, None);
+    let mut options = Options::new(call.args.get(2..).unwrap_or_default());
+    while let Some(option) = options.keyword() {
+        match (&*option, options.rest) {
+            (b"AUTH", [given, _password, rest @ ..]) => (user, options.rest) = (Some(*given), rest),
+            (b"SETNAME", [given, rest @ ..]) => {
+                (name, options.rest) = (Some(label(given).ok_or(BAD_NAME)?), rest)
+            }
+            _ => return Err(Error::quoting("ERR Syntax error in HELLO option '", option.given, "'")),
+        }
+    }
+    user.map(log_in).transpose()?;
+    if let Some(name) = name {
+        call.client().labels.name = name;
+    }
+    call.reply.protocol = protocol;
+    describe_server(call);
+    Ok(())
+}
+
+fn describe_server(call: &mut Call) {
+    let serial = call.client().serial;
+    let reply = &mut *call.reply;
+    reply.map(7);
+    reply.field("server").bulk("redis");
+    reply.field("version").bulk(crate::REDIS_VERSION);
+    let protocol = reply.protocol as u8;
+    reply.field("proto").integer(protocol);
+    reply.field("id").integer(serial);
+    reply.field("mode").bulk("standalone");
+    reply.field("role").bulk("master");
+    reply.field("modules").array(0);
+}
+
+fn auth(call: &mut Call) -> Outcome {
+    match call.args {
+        [_, _password] => return Err(NO_PASSWORD_SET),
+        [_, user, _password] => log_in(user)?,
+        _ => return Err(Error::SYNTAX),
+    }
+    call.reply.ok();
+    Ok(())
+}
+
+/// The only user is the default one, who has no password and so accepts any.
+fn log_in(user: &[u8]) -> Outcome {
+    if user == b"default" { Ok(()) } else { Err(WRONG_PASSWORD) }
+}
+
+fn reset(call: &mut Call) -> Outcome {
+    call.select(DbIndex::default());
+    call.client().labels.name = Box::default();
+    call.reply.protocol = Protocol::Resp2;
+    call.reply.status("RESET");
+    Ok(())
+}
+
+fn quit(call: &mut Call) -> Outcome {
+    call.core.clients.end(call.client, Ending::AfterReplies);
+    call.reply.ok();
+    Ok(())
+}
+
+fn client_id(call: &mut Call) -> Outcome {
+    call.reply.integer(call.core.clients[call.client].serial);
+    Ok(())
+}
+
+fn client_getname(call: &mut Call) -> Outcome {
+    let name = &call.core.clients[call.client].labels.name;
+    call.reply.bulk_or_null(Some(name).filter(|name| !name.is_empty()));
+    Ok(())
+}
+
+fn client_setname(call: &mut Call) -> Outcome {
+    call.client().labels.name = label(call.args[2]).ok_or(BAD_NAME)?;
+    call.reply.ok();
+    Ok(())
+}
+
+fn client_setinfo(call: &mut Call) -> Outcome {
+    let (attribute, value) = (call.args[2], call.args[3]);
+    let Labels { library_name, library_version, .. } = &mut call.client().labels;
+    let field = match &*Keyword::new(attribute) {
+        b"LIB-NAME" => library_name,
+        b"LIB-VER" => library_version,
+        _ => return Err(Error::quoting("ERR Unrecognized option '", attribute, "'")),
+    };
+    *field = label(value).ok_or_else(|| {
+        Error::quoting("ERR ", attribute, " cannot contain spaces, newlines or special characters.")
+    })?;
+    call.reply.ok();
+    Ok(())
+}
+
+/// Labels are listed with spaces between them, so they may have none.
+fn label(text: &[u8]) -> Option<Box<[u8]>> {
+    text.iter().all(u8::is_ascii_graphic).then(|| text.into())
+}

@@ -1,0 +1,63 @@
+//! The commands, one file or folder per family, each declared beside its handler.
+//! Nothing here knows of encodings or sockets.
+
+mod connection;
+mod keys;
+mod server;
+mod string;
+mod support;
+#[cfg(test)]
+mod tests;
+
+use rand::rngs::SmallRng;
+use server::Identity;
+
+use crate::collections::Hasher;
+use crate::config::Config;
+use crate::engine::{self, command};
+
+const FAMILIES: &[Family] = &[
+    connection::FAMILY,
+    keys::FAMILY,
+    keys::expire::FAMILY,
+    keys::object::FAMILY,
+    keys::search::FAMILY,
+    server::admin::FAMILY,
+    server::command::FAMILY,
+    server::databases::FAMILY,
+    server::debug::FAMILY,
+    server::info::FAMILY,
+    string::FAMILY,
+    string::counters::FAMILY,
+    string::set::FAMILY,
+];
+
+/// What commands keep between calls, beyond the engine's own state.
+pub struct Services {
+    identity: Identity,
+}
+
+pub type Engine = engine::Engine<Services>;
+pub type CommandTable = command::CommandTable<Services>;
+type Call<'a> = engine::Call<'a, Services>;
+type Command = command::Command<Services>;
+type Family = command::Family<Services>;
+type Listed = command::Listed<Services>;
+
+/// An empty engine that knows every command.
+pub fn engine(config: Config, hasher: Hasher, mut rng: SmallRng) -> Engine {
+    let services = Services { identity: Identity::new(&mut rng) };
+    Engine::new(config, CommandTable::new(FAMILIES), services, hasher, rng)
+}
+
+/// The vocabulary of declarations and handlers, which nearly every family needs.
+mod prelude {
+    pub(super) use super::support::args::{self, Keyword, Options};
+    pub(super) use super::{Call, Command, Family};
+    pub(super) use crate::engine::command::Flag::*;
+    pub(super) use crate::engine::command::KeyFlag::*;
+    pub(super) use crate::engine::command::{Category, Group, Keys};
+    pub(super) use crate::engine::{Error, Outcome};
+    pub(super) use crate::keyspace::{Class, Event};
+    pub(super) use crate::resp::Reply;
+}

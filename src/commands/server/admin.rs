@@ -1,0 +1,117 @@
+//! Settings, the time, and stopping.
+
+use crate::commands::prelude::*;
+use crate::commands::support::{help, tips};
+use crate::config::Permission;
+use crate::engine::command::Flag;
+use crate::engine::{Ending, Stats};
+use crate::keyspace::KeyspaceStats;
+
+pub const ADMIN: &[Flag] = &[Admin, NoScript, Loading, Stale];
+
+pub const FAMILY: Family = Family {
+    group: Group::Server,
+    commands: &[
+        Command::container("config").subcommands(CONFIG).docs("2.0.0", "", "Reads and changes settings."),
+        Command::new("time", 1, time).flags(&[Loading, Stale, Fast]).tips(&[tips::VARYING_OUTPUT]).docs(
+            "2.6.0",
+            "",
+            "Returns the server's clock, in seconds and microseconds.",
+        ),
+        Command::new("shutdown", -1, shutdown)
+            .flags(&[Admin, NoScript, Loading, Stale, NoMulti, AllowBusy])
+            .docs("1.0.0", "[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]", "Stops the server."),
+    ],
+};
+
+const CONFIG: &[Command] = &[
+    Command::new("get", -3, config_get).flags(ADMIN).docs(
+        "2.0.0",
+        "parameter...",
+        "Returns the settings whose names match any of the patterns.",
+    ),
+    Command::new("set", -4, config_set).flags(ADMIN).tips(&[tips::ALL_NODES, tips::ALL_SUCCEEDED]).docs(
+        "2.0.0",
+        "<parameter value>...",
+        "Changes settings: all of them, or none.",
+    ),
+    Command::new("resetstat", 2, config_resetstat)
+        .flags(ADMIN)
+        .tips(&[tips::ALL_NODES, tips::ALL_SUCCEEDED])
+        .docs("2.0.0", "", "Sets the counters of INFO back to zero."),
+    help::command("5.0.0"),
+];
+
+const NO_SHUTDOWN_TO_ABORT: Error = Error::new("ERR No shutdown in progress.");
+const SHUTDOWN_FAILED: Error = Error::new("ERR Errors trying to SHUTDOWN. Check logs.");
+
+/// Whether a setting such as `enable-debug-command` lets this client through.
+pub fn permits(permission: Permission, call: &Call) -> bool {
+    match permission {
+        Permission::No => false,
+        Permission::Yes => true,
+        Permission::Local => call.core.clients[call.client].peer.is_local(),
+    }
+}
+
+fn config_get(call: &mut Call) -> Outcome {
+    let settings = call.core.config.get(&call.args[2..]);
+    call.reply.map(settings.len());
+    for (name, value) in settings {
+        call.reply.field(&name).bulk(value);
+    }
+    Ok(())
+}
+
+fn config_set(call: &mut Call) -> Outcome {
+    let (pairs, []) = call.args[2..].as_chunks() else { return Err(Error::SYNTAX) };
+    let pairs: Vec<_> = pairs.iter().map(|&[name, value]| (name, value)).collect();
+    let old = &call.core.config;
+    let new = old
+        .with_changes(&pairs, permits(old.enable_protected_configs, call))
+        .and_then(|new| call.host.reconfigure(old, &new).map(|()| new))
+        .map_err(|error| format!("ERR {error}"))?;
+    call.core.set_config(new);
+    call.reply.ok();
+    Ok(())
+}
+
+fn config_resetstat(call: &mut Call) -> Outcome {
+    call.core.stats = Stats::new(call.table.all().len(), call.host.traffic());
+    call.db.stats = KeyspaceStats::default();
+    call.reply.ok();
+    Ok(())
+}
+
+fn time(call: &mut Call) -> Outcome {
+    let micros = call.host.now().0;
+    call.reply.array(2);
+    call.reply.bulk_integer(micros / 1_000_000);
+    call.reply.bulk_integer(micros % 1_000_000);
+    Ok(())
+}
+
+fn shutdown(call: &mut Call) -> Outcome {
+    let words: Vec<Keyword> = call.args[1..].iter().map(|word| Keyword::new(word)).collect();
+    let count = |name: &str| words.iter().filter(|word| ***word == *name.as_bytes()).count();
+    let counts @ [no_save, save, _, force, abort] = ["NOSAVE", "SAVE", "NOW", "FORCE", "ABORT"].map(count);
+    if counts.iter().sum::<usize>() < words.len()
+        || no_save > 0 && save > 0
+        || (1..words.len()).contains(&abort)
+    {
+        return Err(Error::SYNTAX);
+    }
+    if abort > 0 {
+        return Err(NO_SHUTDOWN_TO_ABORT);
+    }
+    call.core.log.warning("User requested shutdown...");
+    if save > 0 {
+        call.core.log.warning("Cannot save: snapshots are not supported yet");
+        if force == 0 {
+            return Err(SHUTDOWN_FAILED);
+        }
+    }
+    call.core.clients.end(call.client, Ending::AfterReplies);
+    call.host.shut_down();
+    Ok(())
+}

@@ -1,0 +1,76 @@
+//! Commands on whole databases.
+
+use crate::collections::parse_integer;
+use crate::commands::prelude::*;
+use crate::commands::support::tips;
+use crate::keyspace::{DbIndex, Keyspace};
+
+const SWEEPING: &[Category] = &[Category::Keyspace, Category::Dangerous];
+
+pub const FAMILY: Family = Family {
+    group: Group::Server,
+    commands: &[
+        Command::new("dbsize", 1, dbsize)
+            .flags(&[ReadOnly, Fast])
+            .acl(&[Category::Keyspace])
+            .tips(&[tips::ALL_SHARDS, tips::SUM])
+            .docs("1.0.0", "", "Counts the keys in the selected database."),
+        Command::new("flushdb", -1, flushdb)
+            .flags(&[Write])
+            .acl(SWEEPING)
+            .tips(&[tips::ALL_SHARDS, tips::ALL_SUCCEEDED])
+            .docs("1.0.0", "[ASYNC|SYNC]", "Deletes every key in the selected database."),
+        Command::new("flushall", -1, flushall)
+            .flags(&[Write])
+            .acl(SWEEPING)
+            .tips(&[tips::ALL_SHARDS, tips::ALL_SUCCEEDED])
+            .docs("1.0.0", "[ASYNC|SYNC]", "Deletes every key in every database."),
+        Command::new("swapdb", 3, swapdb).flags(&[Write, Fast]).acl(SWEEPING).docs(
+            "4.0.0",
+            "index1:int index2:int",
+            "Exchanges the keys of two databases.",
+        ),
+    ],
+};
+
+const BAD_FIRST_INDEX: Error = Error::new("ERR invalid first DB index");
+const BAD_SECOND_INDEX: Error = Error::new("ERR invalid second DB index");
+
+fn dbsize(call: &mut Call) -> Outcome {
+    call.reply.integer(call.db.database().keys().len());
+    Ok(())
+}
+
+fn flushdb(call: &mut Call) -> Outcome {
+    flush(call, [call.db.selected()])
+}
+
+fn flushall(call: &mut Call) -> Outcome {
+    let all: Vec<DbIndex> = call.db.databases().map(|(index, _)| index).collect();
+    flush(call, all)
+}
+
+fn flush(call: &mut Call, databases: impl IntoIterator<Item = DbIndex>) -> Outcome {
+    match call.args {
+        [_] => {}
+        [_, mode] if matches!(&*Keyword::new(mode), b"ASYNC" | b"SYNC") => {}
+        _ => return Err(Error::SYNTAX),
+    }
+    databases.into_iter().for_each(|index| call.db.within(index, Keyspace::flush));
+    // Even if nothing was here, a replica may have keys of its own.
+    call.core.stream.rewrite(|command| command.args(call.args));
+    call.reply.ok();
+    Ok(())
+}
+
+fn swapdb(call: &mut Call) -> Outcome {
+    let number = |arg| parse_integer(arg).filter(|&number| i32::try_from(number).is_ok());
+    let numbers =
+        [number(call.args[1]).ok_or(BAD_FIRST_INDEX)?, number(call.args[2]).ok_or(BAD_SECOND_INDEX)?];
+    let [Some(first), Some(second)] = numbers.map(|number| call.db.index(number)) else {
+        return Err(Error::NO_SUCH_DATABASE);
+    };
+    call.db.swap(first, second);
+    call.reply.ok();
+    Ok(())
+}

@@ -1,0 +1,115 @@
+//! `DEBUG`: levers for test suites. It is off unless `enable-debug-command` allows it.
+
+use std::time::Duration;
+
+use super::admin::{ADMIN, permits};
+use crate::collections::{Key, parse_integer};
+use crate::commands::prelude::*;
+use crate::commands::support::help::reply_with_help;
+use crate::keyspace::Expiry;
+use crate::resp::parse_float;
+use crate::value::Value;
+use crate::value::string::Source;
+
+pub const FAMILY: Family = Family {
+    group: Group::Server,
+    commands: &[Command::new("debug", -2, debug).flags(ADMIN).docs("1.0.0", "", "Offers levers for tests.")],
+};
+
+/// To `COMMAND`, ACLs and the statistics these are not subcommands, so they are not in the table.
+const LEVERS: &[Command] = &[
+    Command::new("sleep", 3, sleep).docs("", "seconds:float", "Stops the whole server for a while."),
+    Command::new("set-active-expire", 3, set_active_expire).docs(
+        "",
+        "<0|1>",
+        "With 0, a key that has expired stays until a command meets it.",
+    ),
+    Command::new("object", -3, object).docs("", "key", "Describes how a key is stored."),
+    Command::new("populate", -3, populate).docs(
+        "",
+        "count:int [prefix] [size:int]",
+        "Makes strings named key:0, key:1 and so on, where there are none.",
+    ),
+    Command::new("log", 3, log).docs("", "message", "Writes a line to the server's log."),
+    Command::new("help", 2, help).docs("", "", "Lists these subcommands."),
+];
+
+const NOT_ALLOWED: Error = Error::new(
+    "ERR DEBUG command not allowed. If the enable-debug-command option is set to \"local\", you can run it \
+     from a local connection, otherwise you need to set this option in the configuration file, and then \
+     restart the server.",
+);
+
+fn debug(call: &mut Call) -> Outcome {
+    if !permits(call.core.config.enable_debug_command, call) {
+        return Err(NOT_ALLOWED);
+    }
+    let name = call.args[1];
+    let lever = LEVERS
+        .iter()
+        .find(|lever| name.eq_ignore_ascii_case(lever.name.as_bytes()) && lever.accepts(call.args.len()));
+    lever.and_then(|lever| lever.handler).ok_or_else(|| Error::subcommand_syntax("debug", name))?(call)
+}
+
+fn help(call: &mut Call) -> Outcome {
+    reply_with_help(call.reply, "debug", LEVERS);
+    Ok(())
+}
+
+fn sleep(call: &mut Call) -> Outcome {
+    let seconds = parse_float(call.args[2]).unwrap_or_default();
+    std::thread::sleep(Duration::try_from_secs_f64(seconds).unwrap_or_default());
+    call.reply.ok();
+    Ok(())
+}
+
+fn set_active_expire(call: &mut Call) -> Outcome {
+    let is_active = parse_integer(call.args[2]).is_some_and(|number| number != 0);
+    call.db.set_expiry(if is_active { Expiry::Active } else { Expiry::LazyOnly });
+    call.reply.ok();
+    Ok(())
+}
+
+fn object(call: &mut Call) -> Outcome {
+    let entry = call.db.database().keys().get(call.key(2)).ok_or(Error::NO_SUCH_KEY)?;
+    let (address, encoding, idle) =
+        (entry.key().as_ptr(), entry.encoding(), call.db.idle_time(entry.access()).as_secs());
+    let lru = entry.access().number();
+    call.reply.status(&format!(
+        "Value at:{address:p} refcount:1 encoding:{encoding} lru:{lru} lru_seconds_idle:{idle}"
+    ));
+    Ok(())
+}
+
+fn populate(call: &mut Call) -> Outcome {
+    let (count, prefix, size) = match *call.args {
+        [_, _, count] => (args::count(count)?, &b"key"[..], 0),
+        [_, _, count, prefix] => (args::count(count)?, prefix, 0),
+        [_, _, count, prefix, size] => (args::count(count)?, prefix, args::count(size)?),
+        _ => return Err(Error::subcommand_syntax("debug", call.args[1])),
+    };
+    if size > call.core.config.proto_max_bulk_len {
+        return Err(Error::STRING_TOO_LONG);
+    }
+    for number in 0..count {
+        let key = [prefix, b":", itoa::Buffer::new().format(number).as_bytes()].concat();
+        let mut value = format!("value:{number}").into_bytes();
+        if size > 0 {
+            value.resize(size, 0);
+        }
+        let mut slot = call.db.slot(Key::new(&key));
+        if !slot.exists() {
+            slot.set_string(Source::Borrowed(&value), None, Event::SILENT);
+            // A replica need not allow DEBUG.
+            call.core.stream.rewrite(|command| command.arg("SET").arg(&key).arg(&value));
+        }
+    }
+    call.reply.ok();
+    Ok(())
+}
+
+fn log(call: &mut Call) -> Outcome {
+    call.core.log.warning(format_args!("DEBUG LOG: {}", String::from_utf8_lossy(call.args[2])));
+    call.reply.ok();
+    Ok(())
+}

@@ -1,0 +1,246 @@
+//! `INFO`. Every figure is measured or a true constant; one that Kermes lacks is left out.
+
+use std::fmt::{Display, Write as _};
+
+use crate::commands::prelude::*;
+use crate::commands::support::tips;
+use crate::sys::{self, Whose};
+use crate::value::Kind;
+
+pub const FAMILY: Family = Family {
+    group: Group::Server,
+    commands: &[Command::new("info", -1, info)
+        .flags(&[Loading, Stale])
+        .acl(&[Category::Dangerous])
+        .tips(&[tips::VARYING_OUTPUT, tips::ALL_SHARDS, tips::SPECIAL_RESPONSE])
+        .docs("1.0.0", "[section...]", "Reports on the server's state and work.")],
+};
+
+#[derive(PartialEq, Eq)]
+enum Shown {
+    ByDefault,
+    OnRequest,
+}
+
+type Section = (&'static str, Shown, fn(&Call, &mut Report));
+
+const SECTIONS: &[Section] = &[
+    ("Server", Shown::ByDefault, server),
+    ("Clients", Shown::ByDefault, clients),
+    ("Memory", Shown::ByDefault, memory),
+    ("Persistence", Shown::ByDefault, persistence),
+    ("Stats", Shown::ByDefault, stats),
+    ("Replication", Shown::ByDefault, replication),
+    ("CPU", Shown::ByDefault, cpu),
+    ("Modules", Shown::ByDefault, |_, _| {}),
+    ("Commandstats", Shown::OnRequest, command_stats),
+    ("Errorstats", Shown::ByDefault, error_stats),
+    ("Cluster", Shown::ByDefault, |_, report| report.field("cluster_enabled", 0)),
+    ("Keyspace", Shown::ByDefault, keyspace),
+    ("Keysizes", Shown::ByDefault, key_sizes),
+];
+
+#[derive(Default)]
+struct Report(String);
+
+impl Report {
+    /// Line breaks in a name or a path become spaces, so that no value can pose as another field.
+    fn field(&mut self, name: impl Display, value: impl Display) {
+        self.0 += &format!("{name}:{value}").replace(['\r', '\n'], " ");
+        self.0 += "\r\n";
+    }
+
+    fn size(&mut self, name: &str, bytes: usize) {
+        self.field(name, bytes);
+        match (bytes.max(1).ilog(1024)) as usize {
+            0 => self.field(format_args!("{name}_human"), format_args!("{bytes}B")),
+            power => {
+                let scaled = bytes as f64 / 1024f64.powi(power as i32);
+                self.field(format_args!("{name}_human"), format_args!("{scaled:.2}{}", UNITS[power]));
+            }
+        }
+    }
+}
+
+/// For each power of 1024.
+const UNITS: [&str; 7] = ["", "K", "M", "G", "T", "P", "E"];
+
+fn info(call: &mut Call) -> Outcome {
+    let names = |name: &str| call.args[1..].iter().any(|arg| arg.eq_ignore_ascii_case(name.as_bytes()));
+    let (all, default) = (names("all") || names("everything"), names("default") || call.args.len() == 1);
+    let mut report = Report::default();
+    for (title, shown, write) in SECTIONS {
+        if all || names(title) || default && *shown == Shown::ByDefault {
+            let gap = if report.0.is_empty() { "" } else { "\r\n" };
+            _ = write!(report.0, "{gap}# {title}\r\n");
+            write(call, &mut report);
+        }
+    }
+    call.reply.verbatim(report.0);
+    Ok(())
+}
+
+fn server(call: &Call, report: &mut Report) {
+    let (config, identity, system) = (&call.core.config, &call.services.identity, rustix::system::uname());
+    let uptime = identity.started.elapsed().as_secs();
+    report.field("redis_version", crate::REDIS_VERSION);
+    report.field("kermes_version", crate::VERSION);
+    report.field("redis_mode", "standalone");
+    report.field(
+        "os",
+        [system.sysname(), system.release(), system.machine()].map(|part| part.to_string_lossy()).join(" "),
+    );
+    report.field("arch_bits", usize::BITS);
+    report.field("multiplexing_api", if cfg!(target_os = "linux") { "epoll" } else { "kqueue" });
+    report.field("process_id", std::process::id());
+    report.field("process_supervised", "no");
+    report.field("run_id", &identity.run_id);
+    report.field("tcp_port", config.port);
+    report.field("server_time_usec", call.host.now().0);
+    report.field("uptime_in_seconds", uptime);
+    report.field("uptime_in_days", uptime / 86_400);
+    report.field("executable", std::env::current_exe().unwrap_or_default().display());
+    report.field("config_file", config.source.clone().unwrap_or_default().display());
+    report.field("io_threads_active", u8::from(config.io_threads > 1));
+}
+
+fn clients(call: &Call, report: &mut Report) {
+    let core = &call.core;
+    report.field("connected_clients", core.clients.count());
+    report.field("maxclients", core.config.maxclients);
+    report.field("blocked_clients", core.blocked.client_count());
+    report.field("clients_in_timeout_table", core.blocked.timeout_count());
+    report.field("total_blocking_keys", core.blocked.key_count());
+    report.field("total_blocking_keys_on_nokey", core.blocked.restless_key_count());
+}
+
+fn memory(call: &Call, report: &mut Report) {
+    let (heap, resident) = (sys::heap_usage(), sys::resident_bytes());
+    if let Some(heap) = heap {
+        report.size("used_memory", heap.allocated);
+        report.field("allocator_allocated", heap.allocated);
+        report.field("allocator_active", heap.active);
+        report.field("allocator_resident", heap.resident);
+        report.field("mem_allocator", "jemalloc");
+    }
+    if let Some(resident) = resident {
+        report.size("used_memory_rss", resident);
+    }
+    if let Some((heap, resident)) = heap.zip(resident) {
+        report
+            .field("mem_fragmentation_ratio", format_args!("{:.2}", resident as f64 / heap.allocated as f64));
+    }
+    report.size("total_system_memory", sys::system_memory_bytes());
+    report.size("maxmemory", call.core.config.maxmemory);
+    report.field("maxmemory_policy", call.core.config.maxmemory_policy);
+}
+
+fn persistence(call: &Call, report: &mut Report) {
+    report.field("loading", 0);
+    report.field("async_loading", 0);
+    report.field("rdb_changes_since_last_save", call.db.journal.dirty());
+    report.field("rdb_bgsave_in_progress", 0);
+    report.field("aof_enabled", 0);
+    report.field("aof_rewrite_in_progress", 0);
+}
+
+fn stats(call: &Call, report: &mut Report) {
+    let (stats, keys, traffic) = (&call.core.stats, &call.db.stats, call.host.traffic());
+    let (rates, traffic) = (stats.rates(call.db.now(), traffic), traffic.since(stats.traffic_baseline));
+    report.field("total_connections_received", stats.connections_accepted);
+    report.field("total_commands_processed", stats.commands_processed());
+    report.field("instantaneous_ops_per_sec", rates.commands as u64);
+    report.field("total_net_input_bytes", traffic.bytes_in);
+    report.field("total_net_output_bytes", traffic.bytes_out);
+    report.field("instantaneous_input_kbps", format_args!("{:.2}", rates.bytes_in / 1024.0));
+    report.field("instantaneous_output_kbps", format_args!("{:.2}", rates.bytes_out / 1024.0));
+    report.field("rejected_connections", stats.connections_rejected);
+    report.field("expired_keys", keys.expired);
+    report.field("expired_keys_active", keys.expired_actively);
+    report.field(
+        "expire_cycle_cpu_milliseconds",
+        call.core.timer.rate().duration(stats.expiry_time).as_millis(),
+    );
+    report.field("keyspace_hits", keys.hits);
+    report.field("keyspace_misses", keys.misses);
+    report.field("total_error_replies", stats.error_replies);
+    report.field("total_reads_processed", traffic.reads);
+    report.field("total_writes_processed", traffic.writes);
+    report.field("client_query_buffer_limit_disconnections", stats.input_limit_disconnections);
+    report.field("client_output_buffer_limit_disconnections", stats.output_limit_disconnections);
+}
+
+fn replication(_: &Call, report: &mut Report) {
+    report.field("role", "master");
+    report.field("connected_slaves", 0);
+}
+
+fn cpu(_: &Call, report: &mut Report) {
+    let owners = [
+        ("", Whose::Process),
+        ("_children", Whose::Children),
+        #[cfg(target_os = "linux")]
+        ("_main_thread", Whose::Thread),
+    ];
+    for (suffix, whose) in owners {
+        let time = sys::cpu_time(whose);
+        report.field(format_args!("used_cpu_sys{suffix}"), format_args!("{:.6}", time.system.as_secs_f64()));
+        report.field(format_args!("used_cpu_user{suffix}"), format_args!("{:.6}", time.user.as_secs_f64()));
+    }
+}
+
+fn command_stats(call: &Call, report: &mut Report) {
+    let rate = call.core.timer.rate();
+    for (listed, stats) in call.table.all().iter().zip(&call.core.stats.commands) {
+        let (calls, rejected, failed) = (stats.calls, stats.rejected, stats.failed);
+        if calls + rejected + failed > 0 {
+            let micros = rate.duration(stats.time).as_micros();
+            let each = if calls == 0 { 0.0 } else { micros as f64 / calls as f64 };
+            report.field(
+                format_args!("cmdstat_{}", listed.full_name),
+                format_args!("calls={calls},usec={micros},usec_per_call={each:.2},rejected_calls={rejected},failed_calls={failed}"),
+            );
+        }
+    }
+}
+
+fn error_stats(call: &Call, report: &mut Report) {
+    for (code, count) in &call.core.stats.errors_by_code {
+        let code = String::from_utf8_lossy(code).replace([':', '#'], "_");
+        report.field(format_args!("errorstat_{code}"), format_args!("count={count}"));
+    }
+}
+
+fn keyspace(call: &Call, report: &mut Report) {
+    for (index, database) in call.db.databases().filter(|(_, database)| !database.keys().is_empty()) {
+        let (keys, expires, parts) =
+            (database.keys().len(), database.keys_with_deadline(), database.keys_with_part_deadline());
+        let average = database.average_ttl(call.db.now()).as_millis();
+        report.field(
+            format_args!("db{}", index.number()),
+            format_args!("keys={keys},expires={expires},avg_ttl={average},subexpiry={parts}"),
+        );
+    }
+}
+
+fn key_sizes(call: &Call, report: &mut Report) {
+    const HISTOGRAMS: [(Kind, &str); 5] = [
+        (Kind::String, "strings_sizes"),
+        (Kind::List, "lists_items"),
+        (Kind::Set, "sets_items"),
+        (Kind::SortedSet, "zsets_items"),
+        (Kind::Hash, "hashes_items"),
+    ];
+    let bar = |(size, count): (u64, u64)| {
+        let power = size.max(1).ilog(1024);
+        format!("{}{}={count}", size >> (10 * power), UNITS[power as usize])
+    };
+    for (index, database) in call.db.databases() {
+        for (kind, name) in HISTOGRAMS {
+            let bars: Vec<_> = database.size_histogram(kind).map(bar).collect();
+            if !bars.is_empty() {
+                report.field(format_args!("db{}_distrib_{name}", index.number()), bars.join(","));
+            }
+        }
+    }
+}

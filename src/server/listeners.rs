@@ -1,0 +1,164 @@
+//! The sockets on which clients connect.
+
+use std::fs::{self, Permissions};
+use std::io::{self, ErrorKind};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use mio::unix::SourceFd;
+use mio::{Interest, Registry};
+use rustix::io::Errno;
+use socket2::{Domain, SockAddr, Socket, TcpKeepalive, Type};
+
+use super::{Source, StartError};
+use crate::config::{BindAddress, Config};
+use crate::engine::Peer;
+
+#[derive(Default)]
+pub struct Listeners {
+    tcp: Vec<Socket>,
+    unix: Option<UnixListener>,
+}
+
+/// Removes its file when dropped.
+struct UnixListener {
+    socket: Socket,
+    path: PathBuf,
+}
+
+impl Listeners {
+    pub fn open(config: &Config, registry: &Registry) -> Result<Self, StartError> {
+        let mut listeners = Self::default();
+        listeners.reopen_tcp(config, registry)?;
+        if let Some(path) = &config.unixsocket {
+            let opened = UnixListener::open(&config.dir.join(path), config, registry);
+            listeners.unix = Some(opened.map_err(|source| StartError::Unix { path: path.clone(), source })?);
+        }
+        if listeners.tcp.is_empty() && listeners.unix.is_none() {
+            return Err(StartError::NoListener);
+        }
+        Ok(listeners)
+    }
+
+    /// The old sockets close first, since the new ones may need their addresses.
+    pub fn reopen_tcp(&mut self, config: &Config, registry: &Registry) -> Result<(), StartError> {
+        self.tcp.clear();
+        for address in config.bind.iter().filter(|_| config.port != 0) {
+            match listen_tcp(address, config, registry) {
+                Ok(socket) => self.tcp.push(socket),
+                Err(error) if is_dispensable(address, &error) => {}
+                Err(source) => {
+                    let address = format!("{}:{}", address.host, config.port);
+                    return Err(StartError::Tcp { address, port: config.port, source });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The kinds of connection that can be made.
+    pub fn kinds(&self) -> impl Iterator<Item = &str> {
+        self.tcp.first().map(|_| "tcp").into_iter().chain(self.unix.as_ref().map(|_| "unix"))
+    }
+
+    /// A connection that is waiting on any of the sockets.
+    pub fn accept(&self, config: &Config) -> io::Result<Option<(Socket, Peer)>> {
+        for listener in self.tcp.iter().chain(self.unix.as_ref().map(|unix| &unix.socket)) {
+            loop {
+                match listener.accept() {
+                    // One that cannot be set up has been reset by its client already.
+                    Ok((socket, address)) => match set_up(&socket, &address, config) {
+                        Ok(peer) => return Ok(Some((socket, peer))),
+                        Err(_) => continue,
+                    },
+                    Err(error)
+                        if matches!(error.kind(), ErrorKind::ConnectionAborted | ErrorKind::Interrupted) => {}
+                    Err(error) if error.kind() == ErrorKind::WouldBlock => break,
+                    Err(error) => return Err(error),
+                }
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn set_up(socket: &Socket, address: &SockAddr, config: &Config) -> io::Result<Peer> {
+    const PROBES: u32 = 3;
+
+    socket.set_nonblocking(true)?;
+    let Some(address) = address.as_socket() else { return Ok(Peer::Unix) };
+    socket.set_tcp_nodelay(true)?;
+    if config.tcp_keepalive > 0 {
+        // Linux takes no more than this many seconds.
+        let idle = Duration::from_secs(config.tcp_keepalive.min(32_767));
+        let interval = (idle / PROBES).max(Duration::from_secs(1));
+        socket.set_tcp_keepalive(
+            &TcpKeepalive::new().with_time(idle).with_interval(interval).with_retries(PROBES),
+        )?;
+    }
+    Ok(Peer::Tcp(address))
+}
+
+fn listen_tcp(address: &BindAddress, config: &Config, registry: &Registry) -> io::Result<Socket> {
+    let address: SocketAddr = match address.host.as_str() {
+        "*" => (Ipv4Addr::UNSPECIFIED, config.port).into(),
+        "::*" => (Ipv6Addr::UNSPECIFIED, config.port).into(),
+        // As in Redis, a host name stands for its IPv4 address if it has one.
+        host => (host, config.port)
+            .to_socket_addrs()?
+            .min_by_key(SocketAddr::is_ipv6)
+            .ok_or(Errno::ADDRNOTAVAIL)?,
+    };
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+    socket.set_reuse_address(true)?;
+    if address.is_ipv6() {
+        socket.set_only_v6(true)?;
+    }
+    socket.bind(&address.into())?;
+    listen(socket, config, registry)
+}
+
+/// Whether the machine lacks the address family, or lacks an address that is marked optional.
+fn is_dispensable(address: &BindAddress, error: &io::Error) -> bool {
+    match Errno::from_io_error(error) {
+        Some(Errno::AFNOSUPPORT | Errno::PROTONOSUPPORT) => true,
+        Some(Errno::ADDRNOTAVAIL) => address.optional,
+        _ => false,
+    }
+}
+
+fn listen(socket: Socket, config: &Config, registry: &Registry) -> io::Result<Socket> {
+    socket.listen(config.tcp_backlog)?;
+    socket.set_nonblocking(true)?;
+    registry.register(&mut SourceFd(&socket.as_raw_fd()), Source::Listener.into(), Interest::READABLE)?;
+    Ok(socket)
+}
+
+impl UnixListener {
+    fn open(path: &Path, config: &Config, registry: &Registry) -> io::Result<Self> {
+        let too_long =
+            |_| io::Error::other("the path is too long for a Unix socket (about 100 bytes at most)");
+        // The limit is on the path as it is given to the kernel, so a shorter spelling may fit.
+        let relative = std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok());
+        let address = SockAddr::unix(relative.unwrap_or(path)).map_err(too_long)?;
+        // A socket that a dead server left behind is in the way. Any other file is not ours to delete.
+        if fs::symlink_metadata(path).is_ok_and(|file| file.file_type().is_socket()) {
+            fs::remove_file(path)?;
+        }
+        let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
+        socket.bind(&address)?;
+        if config.unixsocketperm != 0 {
+            fs::set_permissions(path, Permissions::from_mode(config.unixsocketperm))?;
+        }
+        Ok(Self { socket: listen(socket, config, registry)?, path: path.into() })
+    }
+}
+
+impl Drop for UnixListener {
+    fn drop(&mut self) {
+        _ = fs::remove_file(&self.path);
+    }
+}

@@ -1,0 +1,130 @@
+//! The replies that a socket has not taken yet.
+
+use std::collections::VecDeque;
+use std::io::{self, IoSlice};
+use std::time::{Duration, Instant};
+
+use crate::config::OutputLimit;
+use crate::resp::Reply;
+
+/// Small replies that queue up are joined, so that each does not keep a buffer of its own.
+const JOINED_BYTES_MAX: usize = 16 * 1024;
+const PIECES_PER_WRITE: usize = 64;
+
+#[derive(Default)]
+pub struct Outbox {
+    replies: VecDeque<Reply>,
+    /// Where the unsent part of the first reply starts.
+    piece: usize,
+    offset: usize,
+    unsent: usize,
+    over_soft_limit_since: Option<Instant>,
+}
+
+impl Outbox {
+    pub fn is_empty(&self) -> bool {
+        self.unsent == 0
+    }
+
+    pub fn push(&mut self, reply: Reply) {
+        let len = reply.len();
+        self.unsent += len;
+        match self.replies.back_mut() {
+            Some(last) if last.copied_len() + len <= JOINED_BYTES_MAX => last.append(reply),
+            _ if len > 0 => self.replies.push_back(reply),
+            _ => {}
+        }
+    }
+
+    /// Writes until nothing is left or `write` takes less than it is offered.
+    pub fn flush(&mut self, mut write: impl FnMut(&[IoSlice]) -> io::Result<usize>) -> io::Result<()> {
+        while !self.is_empty() {
+            let (written, offered) = match self.pieces().next() {
+                Some(only) if only.len() == self.unsent => (write(&[IoSlice::new(only)])?, self.unsent),
+                _ => {
+                    let pieces: Vec<_> = self.pieces().take(PIECES_PER_WRITE).map(IoSlice::new).collect();
+                    (write(&pieces)?, pieces.iter().map(|piece| piece.len()).sum())
+                }
+            };
+            self.advance(written);
+            if written < offered {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the client has fallen further behind, or for longer, than `limit` allows.
+    pub fn exceeds(&mut self, limit: OutputLimit) -> bool {
+        let is_over = |bytes| bytes > 0 && self.unsent >= bytes;
+        let since = is_over(limit.soft).then(|| self.over_soft_limit_since.unwrap_or_else(Instant::now));
+        let too_long = since.is_some_and(|since| since.elapsed() > Duration::from_secs(limit.soft_seconds));
+        let too_far = is_over(limit.hard);
+        self.over_soft_limit_since = since;
+        too_far || too_long
+    }
+
+    fn pieces(&self) -> impl Iterator<Item = &[u8]> {
+        let starts = std::iter::once(self.piece).chain(std::iter::repeat(0));
+        let pieces = self
+            .replies
+            .iter()
+            .zip(starts)
+            .flat_map(|(reply, start)| (start..).map_while(|index| reply.piece(index)));
+        pieces.enumerate().map(|(index, piece)| if index == 0 { &piece[self.offset..] } else { piece })
+    }
+
+    fn advance(&mut self, written: usize) {
+        self.unsent -= written;
+        if self.unsent == 0 {
+            self.replies.clear();
+            self.replies.shrink_to(1);
+            (self.piece, self.offset, self.over_soft_limit_since) = (0, 0, None);
+            return;
+        }
+        self.offset += written;
+        loop {
+            match self.replies[0].piece(self.piece) {
+                Some(piece) if self.offset < piece.len() => return,
+                Some(piece) => (self.piece, self.offset) = (self.piece + 1, self.offset - piece.len()),
+                None => {
+                    self.replies.pop_front();
+                    self.piece = 0;
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::SmallRng;
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+
+    #[test]
+    fn every_byte_goes_out_once_however_little_each_write_takes() {
+        let mut rng = SmallRng::seed_from_u64(1);
+        let (mut outbox, mut expected, mut sent) = (Outbox::default(), Vec::<u8>::new(), Vec::<u8>::new());
+        for round in 0..3000 {
+            let mut reply = Reply::default();
+            for _ in 0..rng.random_range(0..4) {
+                let bytes = vec![rng.random(); [0, 5, 9000][rng.random_range(0..3usize)]];
+                expected.extend([format!("${}\r\n", bytes.len()).as_bytes(), &bytes, b"\r\n"].concat());
+                if rng.random() { reply.bulk(bytes) } else { reply.shared_bulk(&bytes.into()) }
+            }
+            outbox.push(reply);
+            let mut room =
+                if round == 2999 { usize::MAX } else { [0, 3, 100, 20_000][rng.random_range(0..4usize)] };
+            let write = |pieces: &[IoSlice]| {
+                let before = sent.len();
+                sent.extend(pieces.iter().flat_map(|piece| piece.iter()).take(room));
+                room -= sent.len() - before;
+                Ok(sent.len() - before)
+            };
+            outbox.flush(write).unwrap();
+        }
+        assert!(outbox.is_empty() && sent == expected);
+    }
+}
