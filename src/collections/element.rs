@@ -1,5 +1,7 @@
 //! A member of a collection, as it is stored.
 
+use std::hash::{Hash, Hasher};
+
 /// Room for any `i64` as text.
 pub type Digits = itoa::Buffer;
 
@@ -55,6 +57,12 @@ impl PartialEq for Element<'_> {
 }
 
 impl Eq for Element<'_> {}
+
+impl Hash for Element<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.text(&mut Digits::new()).hash(state);
+    }
+}
 
 /// Reads an integer that prints back as the same bytes: no plus sign, spaces, leading zeros or `-0`.
 #[inline]

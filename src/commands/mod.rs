@@ -4,6 +4,7 @@
 mod connection;
 mod keys;
 mod server;
+mod set;
 mod string;
 mod support;
 #[cfg(test)]
@@ -27,6 +28,8 @@ const FAMILIES: &[Family] = &[
     server::databases::FAMILY,
     server::debug::FAMILY,
     server::info::FAMILY,
+    set::FAMILY,
+    set::algebra::FAMILY,
     string::FAMILY,
     string::counters::FAMILY,
     string::set::FAMILY,

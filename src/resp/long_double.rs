@@ -6,8 +6,8 @@
 use std::io::Write;
 use std::ops::Add;
 
-use rustc_apfloat::Float;
 use rustc_apfloat::ieee::X87DoubleExtended as X87;
+use rustc_apfloat::{Float, Round};
 
 use super::numeral::{Notation, Numeral};
 use crate::collections::Digits;
@@ -39,6 +39,11 @@ impl LongDouble {
 
     pub fn is_finite(self) -> bool {
         self.0.is_finite()
+    }
+
+    /// The number times `factor`, rounded up. It saturates.
+    pub fn scaled_up(self, factor: i64) -> i128 {
+        (self.0 * Self::from(factor).0).value.to_i128_r(128, Round::TowardPositive, &mut false).value
     }
 
     /// The number in full, rounded to 17 decimal places, with no exponent and no trailing zeros.

@@ -248,6 +248,14 @@ impl Entry {
         }
     }
 
+    /// # Panics
+    /// If the entry is boxed.
+    #[inline]
+    pub fn payload_mut(&mut self) -> Payload<'_> {
+        assert!(!self.is_boxed(), "a box's bytes are not for editing");
+        Payload(self)
+    }
+
     /// Replaces the value, whatever it was, and keeps the rest.
     pub fn set_packed(&mut self, form: Form, bytes: &[u8]) {
         drop(self.take_large());

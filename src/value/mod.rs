@@ -4,15 +4,19 @@
 //! a small value lives inside its entry and has to resize it to grow.
 
 mod entry;
+pub mod set;
 pub mod string;
+#[cfg(test)]
+mod testing;
 mod tuning;
 
 pub use entry::{AccessStamp, Body, BodyMut, Entry, Form, Large, Payload};
 use ref_cast::RefCast;
+pub use set::Set;
 pub use string::Str;
 pub use tuning::Tuning;
 
-use crate::collections::{Key, dict};
+use crate::collections::{Dict, Key, dict};
 use crate::sys::UnixMillis;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +69,17 @@ pub enum Prefetch {
     Item,
 }
 
+impl Prefetch {
+    #[inline]
+    fn take(self, table: &Dict<impl dict::Item>, member: Key) {
+        let hash = table.hasher().hash_of(member);
+        match self {
+            Self::Bucket => table.prefetch_bucket(hash),
+            Self::Item => table.prefetch_item(hash),
+        }
+    }
+}
+
 /// A value of one known kind.
 pub trait Typed: Value + RefCast<From = Entry> + Into<Entry> {
     const KIND: Kind;
@@ -82,6 +97,7 @@ macro_rules! with_value {
     ($entry:expr, $value:ident => $body:expr) => {
         match $entry.kind() {
             Kind::String => with_value!(Str, $entry, $value => $body),
+            Kind::Set => with_value!(Set, $entry, $value => $body),
             kind => unreachable!("no command makes a {kind:?}"),
         }
     };

@@ -23,6 +23,19 @@ pub struct PackedLimit {
     pub element_bytes: usize,
 }
 
+impl PackedLimit {
+    /// Keeps a listpack well within what its header can state, whatever the settings.
+    const BYTES_MAX: usize = 1 << 30;
+
+    /// Whether a listpack of `bytes` may take an element of `element_bytes`, and then have `entries`.
+    #[inline]
+    pub fn allows(self, entries: usize, element_bytes: usize, bytes: usize) -> bool {
+        entries <= self.entries
+            && element_bytes <= self.element_bytes
+            && bytes + element_bytes <= Self::BYTES_MAX
+    }
+}
+
 impl Tuning {
     pub fn new(config: &Config, hasher: Hasher) -> Self {
         let packed = |entries, element_bytes| PackedLimit { entries, element_bytes };

@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, Range, RangeInclusive};
 
-use crate::collections::parse_integer;
+use crate::collections::{End, parse_integer};
 use crate::engine::Error;
 use crate::keyspace::{DbIndex, Keyspace};
 
@@ -28,6 +28,17 @@ pub fn at_least(arg: &[u8], least: usize) -> Option<usize> {
 #[inline]
 pub fn count(arg: &[u8]) -> Result<usize, Error> {
     at_least(arg, 0).ok_or(Error::NOT_POSITIVE)
+}
+
+/// How many keys follow: one or more.
+pub fn key_count(arg: &[u8]) -> Result<usize, Error> {
+    at_least(arg, 1).ok_or(Error::new("ERR numkeys should be greater than 0"))
+}
+
+/// One of two words, for the front and the back: `LEFT` and `RIGHT`, or `MIN` and `MAX`.
+pub fn end(arg: &[u8], words: [&str; 2]) -> Result<End, Error> {
+    let mut named = words.into_iter().zip([End::Front, End::Back]);
+    named.find(|(word, _)| arg.eq_ignore_ascii_case(word.as_bytes())).map(|(_, end)| end).ok_or(Error::SYNTAX)
 }
 
 /// The elements from `start` to `stop` inclusive, where negative numbers count from the end.

@@ -2,6 +2,8 @@
 
 pub mod args;
 pub mod help;
+pub mod multi_pop;
+pub mod sampling;
 pub mod scan;
 pub mod time;
 pub mod tips;

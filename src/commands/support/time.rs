@@ -1,9 +1,14 @@
-//! The four ways in which clients give a deadline.
+//! The four ways in which clients give a deadline, and the time-outs of blocking commands.
 
 use crate::commands::Call;
 use crate::commands::support::args;
 use crate::engine::Error;
+use crate::resp::LongDouble;
 use crate::sys::UnixMillis;
+
+const TIMEOUT_NOT_FLOAT: Error = Error::new("ERR timeout is not a float or out of range");
+const TIMEOUT_NEGATIVE: Error = Error::new("ERR timeout is negative");
+const TIMEOUT_OUT_OF_RANGE: Error = Error::new("ERR timeout is out of range");
 
 /// Named after the options of `SET`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +64,26 @@ impl TimeForm {
     #[inline]
     pub fn origin(self, now: UnixMillis) -> UnixMillis {
         if matches!(self, Self::Ex | Self::Px) { now } else { UnixMillis(0) }
+    }
+}
+
+/// Reads a time-out in seconds, rounded up to a millisecond, and returns when it ends. Zero never does.
+pub fn timeout_in_seconds(arg: &[u8], now: UnixMillis) -> Result<UnixMillis, Error> {
+    let millis = match args::integer(arg) {
+        Ok(seconds) => i128::from(seconds) * 1000,
+        Err(_) => LongDouble::parse(arg).ok_or(TIMEOUT_NOT_FLOAT)?.scaled_up(1000),
+    };
+    timeout_end(millis, now)
+}
+
+/// When a time-out of so many milliseconds ends. Zero never does.
+pub fn timeout_end(millis: i128, now: UnixMillis) -> Result<UnixMillis, Error> {
+    match millis {
+        ..0 => Err(TIMEOUT_NEGATIVE),
+        0 => Ok(UnixMillis::NEVER),
+        _ => i64::try_from(millis.saturating_add(now.0.into()))
+            .map(UnixMillis)
+            .map_err(|_| TIMEOUT_OUT_OF_RANGE),
     }
 }
 

@@ -1,0 +1,52 @@
+//! Intersections, unions and differences. A result is a new set under `key`.
+
+use std::cmp::Reverse;
+
+use super::{LISTPACK, Set};
+use crate::collections::{Digits, Element, Key, listpack};
+use crate::value::{Tuning, Typed};
+
+impl Set {
+    /// The members that all of `sets` have, found by looking up those of the smallest.
+    pub fn common_members(mut sets: Vec<&Self>) -> impl Iterator<Item = Element<'_>> {
+        sets.sort_by_key(|set| set.len());
+        let candidates = sets.first().map(|smallest| smallest.iter()).into_iter().flatten();
+        candidates.filter(move |&member| sets[1..].iter().all(|set| set.contains_element(member)))
+    }
+
+    pub fn intersection(key: &[u8], sets: Vec<&Self>, tuning: &Tuning) -> Self {
+        let (members, mut result) = (Self::common_members(sets).collect::<Vec<_>>(), Self::new(key));
+        if members.len() > tuning.intset_entries || members.iter().any(|member| member.integer().is_none()) {
+            result.0.set_packed(LISTPACK, &listpack::EMPTY);
+        }
+        result.extended(members, tuning)
+    }
+
+    pub fn union(key: &[u8], sets: &[&Self], tuning: &Tuning) -> Self {
+        Self::new(key).extended(sets.iter().flat_map(|set| set.iter()), tuning)
+    }
+
+    /// The members of this set that none of `others` has.
+    pub fn difference(&self, key: &[u8], mut others: Vec<&Self>, tuning: &Tuning) -> Self {
+        // A member's search ends at the first set that has it: halfway, as a guess.
+        let lookups = self.len().saturating_mul(1 + others.len()) / 2;
+        let edits = self.len() + others.iter().map(|set| set.len()).sum::<usize>();
+        if lookups <= edits {
+            others.sort_by_key(|set| Reverse(set.len()));
+            let own = self.iter().filter(|&member| !others.iter().any(|set| set.contains_element(member)));
+            return Self::new(key).extended(own, tuning);
+        }
+        let mut result = Self::new(key).extended(self.iter(), tuning);
+        for member in others.iter().flat_map(|set| set.iter()) {
+            result.remove(Key::new(member.text(&mut Digits::new())));
+        }
+        result
+    }
+
+    fn extended<'a>(mut self, members: impl IntoIterator<Item = Element<'a>>, tuning: &Tuning) -> Self {
+        for member in members {
+            self.insert(Key::new(member.text(&mut Digits::new())), tuning);
+        }
+        self
+    }
+}
