@@ -65,6 +65,13 @@ pub struct Input {
     spans: Vec<Span>,
     /// For each whole request, where its spans end.
     ends: Vec<u32>,
+    progress: Progress,
+    arriving: Option<Arriving>,
+}
+
+/// How far parsing has come. It is copied out while parsing, so that it can stay in registers.
+#[derive(Clone, Copy, Debug, Default)]
+struct Progress {
     /// How much of `wire` has been parsed, and how much of that belongs to whole requests.
     parsed: usize,
     finished: usize,
@@ -72,7 +79,19 @@ pub struct Input {
     args_missing: usize,
     /// The bytes that the unfinished request holds outside `wire`.
     large_bytes: usize,
-    arriving: Option<Arriving>,
+}
+
+impl Progress {
+    /// The size of the unfinished request, as far as it is known.
+    #[inline(always)]
+    fn request_bytes(self) -> usize {
+        self.parsed - self.finished + self.large_bytes
+    }
+
+    #[inline(always)]
+    fn finish_request(&mut self) {
+        (self.finished, self.large_bytes) = (self.parsed, 0);
+    }
 }
 
 /// A large argument on its way in.
@@ -102,15 +121,14 @@ impl Input {
 
     /// Parses what has been read since the last call.
     pub fn parse(&mut self, limits: Limits) -> Result<(), ProtocolError> {
-        self.finish_arriving();
-        while self.arriving.is_none() && self.parse_request(limits)? {
-            self.check_size(limits)?;
-            if self.spans.len() > self.finished_spans() {
-                self.ends.push(self.spans.len() as u32);
-            }
-            (self.finished, self.large_bytes) = (self.parsed, 0);
+        let limits = Limits { request_bytes_max: limits.request_bytes_max.min(REQUEST_BYTES_MAX), ..limits };
+        if !self.finish_arriving() {
+            return Ok(());
         }
-        self.check_size(limits)
+        let mut progress = self.progress;
+        let outcome = self.parse_requests(&mut progress, limits);
+        self.progress = progress;
+        outcome
     }
 
     /// The number of whole requests.
@@ -159,23 +177,24 @@ impl Input {
 
     /// Drops the whole requests and keeps the unfinished one.
     pub fn discard_finished(&mut self) {
-        if self.finished == 0 {
+        let finished = std::mem::take(&mut self.progress.finished);
+        if finished == 0 {
             return;
         }
         self.spans.drain(..self.finished_spans());
-        self.wire.drain(..self.finished);
+        self.wire.drain(..finished);
         let large_kept = self.spans.iter().filter(|span| matches!(span, Span::Large { .. })).count();
         let large_dropped = self.large.drain(..self.large.len() - large_kept).len();
         for span in &mut self.spans {
             match span {
-                Span::Wire { start, .. } => *start -= self.finished as u32,
+                Span::Wire { start, .. } => *start -= finished as u32,
                 Span::Large { index } => *index -= large_dropped as u32,
                 Span::Word { .. } => unreachable!("an inline request is parsed all at once"),
             }
         }
         self.words.clear();
         self.ends.clear();
-        self.parsed -= std::mem::take(&mut self.finished);
+        self.progress.parsed -= finished;
     }
 
     #[inline(always)]
@@ -192,100 +211,117 @@ impl Input {
         self.ends.last().map_or(0, |&end| end as usize)
     }
 
-    /// Goes on with the current request, and says whether it is now whole.
     #[inline(always)]
-    fn parse_request(&mut self, limits: Limits) -> Result<bool, ProtocolError> {
-        let wire = self.wire.as_slice();
-        let (mut at, mut missing) = (self.parsed, self.args_missing);
-        if missing == 0 {
-            match wire.get(at) {
-                None => return Ok(false),
-                Some(b'*') => {}
-                Some(_) => return self.parse_inline(),
+    fn parse_requests(&mut self, progress: &mut Progress, limits: Limits) -> Result<(), ProtocolError> {
+        while progress.args_missing > 0 || self.start_request(progress)? {
+            let awaited = parse_arguments(&self.wire, &mut self.spans, progress, limits)?;
+            if progress.request_bytes().saturating_add(awaited.as_ref().map_or(0, Range::len))
+                > limits.request_bytes_max
+            {
+                return Err(ProtocolError::RequestTooLong);
             }
-            let Some((count, len)) = parse_header(&wire[at..], Header::Count)? else { return Ok(false) };
-            (at, missing) = (at + len, count);
-        }
-        let mut awaited = None;
-        while missing > 0 {
-            let Some((len, header_len)) = parse_header(&wire[at..], Header::Length)? else { break };
-            if len > limits.bulk_bytes_max {
-                return Err(ProtocolError::BadLength);
-            }
-            let start = at + header_len;
-            if wire.len() - start < len + 2 {
-                awaited = Some((start, len));
+            if progress.args_missing > 0 {
+                if let Some(argument) = awaited.filter(|argument| argument.len() >= LARGE_BYTES_MIN) {
+                    (progress.parsed, progress.large_bytes) =
+                        (argument.start, progress.large_bytes + argument.len());
+                    self.start_arriving(argument);
+                }
                 break;
             }
-            self.spans.push(Span::Wire { start: start as u32, len: len as u32 });
-            (at, missing) = (start + len + 2, missing - 1);
+            self.ends.push(self.spans.len() as u32);
+            progress.finish_request();
         }
-        (self.parsed, self.args_missing) = (at, missing);
-        if let Some((start, len)) = awaited {
-            self.await_argument(start, len, limits)?;
-        }
-        Ok(missing == 0)
+        Ok(())
     }
 
-    fn parse_inline(&mut self) -> Result<bool, ProtocolError> {
-        let rest = &self.wire[self.parsed..];
+    /// Reads on to the start of the next array's arguments, and says whether it has found one.
+    /// Inline requests and empty ones are dealt with on the way.
+    #[inline(always)]
+    fn start_request(&mut self, progress: &mut Progress) -> Result<bool, ProtocolError> {
+        loop {
+            let header = match &self.wire[progress.parsed..] {
+                [] => None,
+                rest @ [b'*', ..] => parse_header(rest, Header::Count)?,
+                _ => self.parse_inline(progress.parsed)?.map(|len| (0, len)),
+            };
+            let Some((count, len)) = header else { return Ok(false) };
+            (progress.parsed, progress.args_missing) = (progress.parsed + len, count);
+            if count > 0 {
+                return Ok(true);
+            }
+            progress.finish_request();
+        }
+    }
+
+    /// Returns the length of the line at `start`, if it has all arrived.
+    #[inline(never)]
+    fn parse_inline(&mut self, start: usize) -> Result<Option<usize>, ProtocolError> {
+        let rest = &self.wire[start..];
         let Some(end) = memchr::memchr(b'\n', rest) else {
-            return if rest.len() > LINE_BYTES_MAX { Err(ProtocolError::InlineTooLong) } else { Ok(false) };
+            return if rest.len() > LINE_BYTES_MAX { Err(ProtocolError::InlineTooLong) } else { Ok(None) };
         };
         let line = rest[..end].strip_suffix(b"\r").unwrap_or(&rest[..end]);
         let spans = &mut self.spans;
         let push =
             |word: Range<usize>| spans.push(Span::Word { start: word.start as u32, len: word.len() as u32 });
         for_each_word(line, &mut self.words, push).map_err(|_| ProtocolError::UnbalancedQuotes)?;
-        self.parsed += end + 1;
-        Ok(true)
+        if self.spans.len() > self.finished_spans() {
+            self.ends.push(self.spans.len() as u32);
+        }
+        Ok(Some(end + 1))
     }
 
-    /// An argument of `len` bytes has begun at `start`. If it is large, it moves out of `wire`.
+    /// Moves what has arrived of a large argument out of `wire`.
     #[cold]
-    fn await_argument(&mut self, start: usize, len: usize, limits: Limits) -> Result<(), ProtocolError> {
-        if (start - self.finished + self.large_bytes).saturating_add(len) > size_limit(limits) {
-            return Err(ProtocolError::RequestTooLong);
-        }
-        if len >= LARGE_BYTES_MIN {
-            let arrived = &self.wire[start..];
-            let mut bytes = Vec::with_capacity(room_for(arrived.len(), len));
-            bytes.extend_from_slice(arrived);
-            self.wire.truncate(start);
-            self.parsed = start;
-            self.large_bytes += len;
-            self.arriving = Some(Arriving { bytes, len });
-        }
-        Ok(())
+    fn start_arriving(&mut self, argument: Range<usize>) {
+        let arrived = &self.wire[argument.start..];
+        let mut bytes = Vec::with_capacity(room_for(arrived.len(), argument.len()));
+        bytes.extend_from_slice(arrived);
+        self.wire.truncate(argument.start);
+        self.arriving = Some(Arriving { bytes, len: argument.len() });
     }
 
-    fn finish_arriving(&mut self) {
+    /// False if a large argument is still on its way.
+    fn finish_arriving(&mut self) -> bool {
         let Some(Arriving { mut bytes, len }) = self.arriving.take_if(|it| it.bytes.len() >= it.len + 2)
         else {
-            return;
+            return self.arriving.is_none();
         };
         self.wire.extend_from_slice(&bytes[len + 2..]);
         bytes.truncate(len);
         bytes.shrink_to_fit();
         self.spans.push(Span::Large { index: self.large.len() as u32 });
         self.large.push(bytes.into());
-        self.args_missing -= 1;
-        if self.args_missing == 0 {
+        self.progress.args_missing -= 1;
+        if self.progress.args_missing == 0 {
             self.ends.push(self.spans.len() as u32);
-            (self.finished, self.large_bytes) = (self.parsed, 0);
+            self.progress.finish_request();
         }
-    }
-
-    #[inline]
-    fn check_size(&self, limits: Limits) -> Result<(), ProtocolError> {
-        let size = self.parsed - self.finished + self.large_bytes;
-        if size > size_limit(limits) { Err(ProtocolError::RequestTooLong) } else { Ok(()) }
+        true
     }
 }
 
-#[inline]
-fn size_limit(limits: Limits) -> usize {
-    limits.request_bytes_max.min(REQUEST_BYTES_MAX)
+/// Takes the arguments that are whole. Returns where the next will lie, if its length has arrived.
+#[inline(always)]
+fn parse_arguments(
+    wire: &[u8],
+    spans: &mut Vec<Span>,
+    progress: &mut Progress,
+    limits: Limits,
+) -> Result<Option<Range<usize>>, ProtocolError> {
+    while progress.args_missing > 0 {
+        let Some((len, header_len)) = parse_header(&wire[progress.parsed..], Header::Length)? else { break };
+        if len > limits.bulk_bytes_max {
+            return Err(ProtocolError::BadLength);
+        }
+        let start = progress.parsed + header_len;
+        if wire.len() - start < len + 2 {
+            return Ok(Some(start..start + len));
+        }
+        spans.push(Span::Wire { start: start as u32, len: len as u32 });
+        (progress.parsed, progress.args_missing) = (start + len + 2, progress.args_missing - 1);
+    }
+    Ok(None)
 }
 
 /// What to allocate for an argument of `len` bytes: never out of proportion to what has `arrived`.

@@ -5,6 +5,8 @@
 mod address;
 mod allocator;
 mod copy;
+#[cfg(target_os = "linux")]
+mod huge_pages;
 mod prefetch;
 mod process;
 mod socket;
@@ -13,6 +15,8 @@ mod time;
 pub use address::{Address, size_class};
 pub use allocator::{Jemalloc, heap_usage};
 pub use copy::{Short, append_framed, copy_bytes};
+#[cfg(target_os = "linux")]
+pub use huge_pages::use_huge_pages;
 pub use prefetch::prefetch;
 pub use process::{
     Whose, core_count, cpu_time, local_time, raise_open_files_limit, resident_bytes, system_memory_bytes,

@@ -119,7 +119,11 @@ impl<T: Item> Dict<T> {
     pub fn find(&self, key: Key) -> Option<(Place, &T)> {
         let hash = self.hasher.hash_of(key);
         let segment = self.segment_of(hash);
-        let (seat, item) = self.segments[segment].find(hash, |item| same_bytes(item.key(), key.bytes))?;
+        let (seat, item) = self.segments[segment].find(
+            hash,
+            #[inline(always)]
+            |item| same_bytes(item.key(), key.bytes),
+        )?;
         Some((Place { segment: segment as u32, seat }, item))
     }
 

@@ -106,36 +106,26 @@ impl<T: Item> Segment<T> {
         (bucket + 1) & (self.buckets.len() - 1)
     }
 
-    /// Offers `visit` each bucket that can hold an item from `home`, until it returns something.
+    /// The buckets that can hold an item from `home`, with their numbers.
     #[inline(always)]
-    pub fn probe<'a, R>(
-        &'a self,
-        home: usize,
-        mut visit: impl FnMut(usize, &'a Bucket<T>) -> Option<R>,
-    ) -> Option<R> {
-        let mut index = home;
-        loop {
-            let bucket = &self.buckets[index];
-            if let Some(found) = visit(index, bucket) {
-                return Some(found);
-            }
-            index = self.after(index);
-            if !bucket.was_passed() || index == home {
-                return None;
-            }
-        }
+    pub fn probe(&self, home: usize) -> Probe<'_, T> {
+        Probe { buckets: &self.buckets, home, next: home }
     }
 
     /// The first item with the tag of `hash` that `is_wanted` accepts.
     #[inline(always)]
     pub fn find(&self, hash: KeyHash, is_wanted: impl Fn(&T) -> bool) -> Option<(Seat, &T)> {
         let home = self.home(hash);
-        self.probe(home, |index, bucket| {
-            bucket.matching(Tag::of(hash)).find_map(|slot| {
-                let item = bucket.get(slot).filter(|item| is_wanted(item))?;
-                Some((Seat { home: home as u8, bucket: index as u8, slot: slot as u8 }, item))
-            })
-        })
+        for (index, bucket) in self.probe(home) {
+            for slot in bucket.matching(Tag::of(hash)) {
+                if let Some(item) = bucket.get(slot)
+                    && is_wanted(item)
+                {
+                    return Some((Seat { home: home as u8, bucket: index as u8, slot: slot as u8 }, item));
+                }
+            }
+        }
+        None
     }
 
     #[inline]
@@ -212,5 +202,24 @@ impl<T: Item> Segment<T> {
                 receive(hasher.hash(item.key()), item);
             }
         }
+    }
+}
+
+pub struct Probe<'a, T> {
+    buckets: &'a [Bucket<T>],
+    home: usize,
+    /// Past the end once the search is over.
+    next: usize,
+}
+
+impl<'a, T> Iterator for Probe<'a, T> {
+    type Item = (usize, &'a Bucket<T>);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let (index, bucket) = (self.next, self.buckets.get(self.next)?);
+        let after = (index + 1) & (self.buckets.len() - 1);
+        self.next = if bucket.was_passed() && after != self.home { after } else { usize::MAX };
+        Some((index, bucket))
     }
 }

@@ -42,7 +42,7 @@ impl<T: Item> Dict<T> {
         cursor
     }
 
-    fn scan_bucket<'a>(&'a self, cursor: Cursor, mut visit: impl FnMut(&'a T)) -> Cursor {
+    fn scan_bucket<'a>(&'a self, cursor: Cursor, visit: impl FnMut(&'a T)) -> Cursor {
         let first = KeyHash(cursor.0 << (u64::BITS - Cursor::BITS));
         let segment = &self.segments[self.segment_of(first)];
         let last = first.0 | u64::MAX >> segment.home_bits();
@@ -50,11 +50,8 @@ impl<T: Item> Dict<T> {
         if let Some(ahead) = segment.buckets.get(home + 2) {
             ahead.items().for_each(T::prefetch);
         }
-        segment.probe(home, |_, bucket| {
-            let in_range = |item: &&T| (first.0..=last).contains(&self.hasher.hash(item.key()).0);
-            bucket.items().filter(in_range).for_each(&mut visit);
-            None::<()>
-        });
+        let in_range = |item: &&T| (first.0..=last).contains(&self.hasher.hash(item.key()).0);
+        segment.probe(home).flat_map(|(_, bucket)| bucket.items()).filter(in_range).for_each(visit);
         Cursor(last.wrapping_add(1) >> (u64::BITS - Cursor::BITS))
     }
 

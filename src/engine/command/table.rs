@@ -4,7 +4,6 @@ use std::ops::{Index, Range};
 
 use super::{Category, Command, Family, Flag, Group, Keys, Set, Stride};
 
-const NAME_BYTES_MAX: usize = 32;
 /// A power of two, and several times the number of commands, so that few names collide.
 const NAME_SLOTS: usize = 2048;
 
@@ -29,6 +28,7 @@ pub struct Listed<S: 'static> {
     pub categories: Set<Category>,
     /// The keys that are in fixed places, as far as one stride covers them.
     pub fixed_keys: Option<Stride>,
+    spelling: Spelling,
     subcommands: Range<usize>,
 }
 
@@ -84,6 +84,7 @@ impl<S> CommandTable<S> {
             flags,
             categories,
             fixed_keys,
+            spelling: Spelling::new(command.name),
             subcommands: 0..0,
         });
         id
@@ -126,15 +127,12 @@ impl<S> CommandTable<S> {
 
     #[inline(always)]
     fn top_level_named(&self, name: &[u8]) -> Option<&Listed<S>> {
-        if name.len() > NAME_BYTES_MAX {
-            return None;
-        }
         let mut candidates = name_slots(name).map_while(|slot| self.by_name[slot]).map(|id| &self[id]);
-        candidates.find(|listed| is_named(listed.command, name))
+        candidates.find(|listed| listed.spelling.matches(name))
     }
 
     fn subcommand_named(&self, parent: &Listed<S>, name: &[u8]) -> Option<&Listed<S>> {
-        self.subcommands(parent).iter().find(|listed| is_named(listed.command, name))
+        self.subcommands(parent).iter().find(|listed| listed.spelling.matches(name))
     }
 }
 
@@ -147,22 +145,50 @@ impl<S> Index<CommandId> for CommandTable<S> {
     }
 }
 
+/// A name in one word, which is all of it if it has no more than eight letters.
 #[inline(always)]
-fn is_named<S>(command: &Command<S>, name: &[u8]) -> bool {
-    command.name.len() == name.len()
-        && command.name.bytes().zip(name).all(|(own, given)| own == given.to_ascii_lowercase())
+fn ends(name: &[u8]) -> u64 {
+    u64::from_le_bytes(match *name {
+        [a, b, c, d, ..] => {
+            let [w, x, y, z] = name.last_chunk().copied().unwrap_or_default();
+            [a, b, c, d, w, x, y, z]
+        }
+        [a, b, c] => [a, b, c, 0, 0, 0, 0, 0],
+        _ => [0; 8],
+    })
 }
 
-/// The slots to try for `name`, in order. Its length and four of its letters tell most names apart.
+/// A command's name, laid out to be compared with a client's spelling of it in a few instructions.
+struct Spelling {
+    name: &'static [u8],
+    ends: u64,
+    /// The bits of `ends` that only tell a letter's case.
+    case_bits: u64,
+}
+
+impl Spelling {
+    const CASE_BIT: u8 = b'a' ^ b'A';
+
+    fn new(name: &'static str) -> Self {
+        let ends = ends(name.as_bytes());
+        let case_bits =
+            ends.to_le_bytes().map(|byte| if byte.is_ascii_lowercase() { Self::CASE_BIT } else { 0 });
+        Self { name: name.as_bytes(), ends, case_bits: u64::from_le_bytes(case_bits) }
+    }
+
+    #[inline(always)]
+    fn matches(&self, name: &[u8]) -> bool {
+        self.name.len() == name.len()
+            && ends(name) | self.case_bits == self.ends
+            && ((3..=8).contains(&name.len()) || self.name.eq_ignore_ascii_case(name))
+    }
+}
+
+/// The slots to try for `name`, in order.
 #[inline(always)]
 fn name_slots(name: &[u8]) -> impl Iterator<Item = usize> {
-    const LOWER_CASE: u32 = 0x2020_2020;
-    let letters = match *name {
-        [first, second, .., last] => [first, second, name[name.len() / 2], last],
-        _ => [0; 4],
-    };
-    let hash = ((u32::from_le_bytes(letters) | LOWER_CASE) ^ name.len() as u32).wrapping_mul(0x9e37_79b1);
-    ((hash >> (u32::BITS - NAME_SLOTS.ilog2())) as usize..).map(|slot| slot % NAME_SLOTS)
+    let hash = (ends(name) | u64::from_le_bytes([Spelling::CASE_BIT; 8])).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    ((hash >> (u64::BITS - NAME_SLOTS.ilog2())) as usize..).map(|slot| slot % NAME_SLOTS)
 }
 
 /// The first keys in fixed places, and those that carry straight on from them.
