@@ -12,6 +12,7 @@ pub mod lzf;
 pub mod quicklist;
 mod sds;
 pub mod skiplist;
+pub mod subsequence;
 
 pub use blob::Blob;
 pub use buffer::Buffer;

@@ -32,6 +32,8 @@ const FAMILIES: &[Family] = &[
     set::algebra::FAMILY,
     string::FAMILY,
     string::counters::FAMILY,
+    string::increx::FAMILY,
+    string::lcs::FAMILY,
     string::set::FAMILY,
 ];
 

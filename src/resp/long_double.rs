@@ -4,7 +4,7 @@
 //! processor gives the same answer.
 
 use std::io::Write;
-use std::ops::Add;
+use std::ops::{Add, Neg};
 
 use rustc_apfloat::ieee::X87DoubleExtended as X87;
 use rustc_apfloat::{Float, Round};
@@ -35,6 +35,10 @@ impl LongDouble {
         let numeral = Numeral::scan(text)?;
         let value = round_short_decimal(numeral).or_else(|| numeral.round())?;
         (!numeral.is_lost_in(value)).then_some(Self(value))
+    }
+
+    pub fn largest() -> Self {
+        Self(X87::largest())
     }
 
     pub fn is_finite(self) -> bool {
@@ -73,6 +77,14 @@ impl LongDouble {
 impl From<i64> for LongDouble {
     fn from(integer: i64) -> Self {
         Self(X87::from_i128(integer.into()).value)
+    }
+}
+
+impl Neg for LongDouble {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        Self(-self.0)
     }
 }
 

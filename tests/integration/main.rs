@@ -5,6 +5,8 @@ mod support;
 
 mod command_table;
 mod differential;
+mod in_process;
+mod network;
 mod order;
 mod process;
 mod quoting;

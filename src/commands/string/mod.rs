@@ -2,6 +2,8 @@
 
 mod compare;
 pub mod counters;
+pub mod increx;
+pub mod lcs;
 mod options;
 pub mod set;
 

@@ -4,6 +4,7 @@
 //! episode on one server, `check` says what must be equal, and a `duel` compares and shrinks.
 
 mod check;
+mod contents;
 mod coverage;
 mod duel;
 pub mod generator;
@@ -12,6 +13,7 @@ mod session;
 
 use std::env;
 
+pub use self::contents::inspection;
 use self::duel::Duel;
 use self::generator::Step;
 use crate::support::Program;
@@ -56,7 +58,7 @@ fn run_family(duel: &mut Duel, family: &str, seed: u64, commands: usize) -> usiz
     culprits.len()
 }
 
-fn number(variable: &str) -> Option<u64> {
+pub fn number(variable: &str) -> Option<u64> {
     let text = env::var(variable).ok()?;
     Some(text.parse().unwrap_or_else(|_| panic!("{variable} is {text:?}, which is not a number")))
 }

@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 use std::io;
 
 use super::check::Check;
+use super::inspection;
 use super::generator::{Command, words};
 use crate::order::Unordered;
 use crate::support::{Client, Program, Reply, Server, encode};
 
-/// The databases that the grammars use.
-const DATABASES: [&str; 4] = ["0", "1", "2", "15"];
 /// The settings that the grammars lower, with their defaults.
 const THRESHOLDS: [(&str, &str); 14] = [
     ("list-max-listpack-size", "-2"),
@@ -129,38 +128,7 @@ impl Session {
         (0..count).map(|_| self.client.read()).collect()
     }
 
-    /// Commands that show all that the server now holds, from `SELECT` on.
     pub fn inspection(&mut self) -> Vec<Command> {
-        let mut commands = Vec::new();
-        for database in DATABASES {
-            commands.extend([words(&[b"SELECT", database.as_bytes()]), words(&[b"KEYS", b"*"])]);
-            self.client.call(&["SELECT", database]);
-            for key in Unordered::Items.sort(&self.client.call(&["KEYS", "*"])).items() {
-                commands.extend(self.inspection_of(key.bytes()));
-            }
-        }
-        commands
-    }
-
-    fn inspection_of(&mut self, key: &[u8]) -> Vec<Command> {
-        let mut commands = vec![words(&[b"OBJECT", b"ENCODING", key]), words(&[b"PEXPIRETIME", key])];
-        match self.client.call(&[b"TYPE", key]).bytes() {
-            b"string" => commands.push(words(&[b"GET", key])),
-            b"list" => commands.push(words(&[b"LRANGE", key, b"0", b"-1"])),
-            b"set" => commands.push(words(&[b"SMEMBERS", key])),
-            b"zset" => commands.push(words(&[b"ZRANGE", key, b"0", b"-1", b"WITHSCORES"])),
-            b"stream" => commands.push(words(&[b"XINFO", b"STREAM", key, b"FULL", b"COUNT", b"0"])),
-            b"array" => commands
-                .extend([words(&[b"ARSCAN", key, b"0", b"18446744073709551614"]), words(&[b"ARINFO", key])]),
-            b"hash" => {
-                let fields = Unordered::Items.sort(&self.client.call(&[b"HKEYS", key])).items();
-                let mut deadlines =
-                    words(&[b"HPEXPIRETIME", key, b"FIELDS", fields.len().to_string().as_bytes()]);
-                deadlines.extend(fields.iter().map(|field| field.bytes().to_vec()));
-                commands.extend([words(&[b"HGETALL", key]), deadlines]);
-            }
-            other => panic!("no way to inspect a {}", other.escape_ascii()),
-        }
-        commands
+        inspection(|command| self.client.call(command))
     }
 }

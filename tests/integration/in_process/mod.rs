@@ -1,0 +1,103 @@
+//! Tests that drive the engine directly, with no socket and on a clock of their own.
+
+mod admission;
+mod expiry;
+mod write_stream;
+
+use kermes::collections::Hasher;
+use kermes::commands::{self, Engine};
+use kermes::config::{ChangeError, Config};
+use kermes::engine::{Batch, ClientId, Host, Peer, Traffic};
+use kermes::resp::Limits;
+use kermes::sys::UnixMicros;
+use rand::SeedableRng;
+use rand::rngs::SmallRng;
+
+use crate::support::{Reply, encode};
+
+/// Later than any date that a test calls past, and earlier than any that it calls far ahead.
+const START_MILLIS: i64 = 1_800_000_000_000;
+
+/// An engine with one client.
+struct Bench {
+    engine: Engine,
+    clock: Clock,
+    client: ClientId,
+}
+
+struct Clock {
+    millis: i64,
+}
+
+impl Bench {
+    fn new(seed: u64) -> Self {
+        let mut rng = SmallRng::seed_from_u64(seed);
+        let mut engine = commands::engine(Config::default(), Hasher::new(&mut rng), rng);
+        let clock = Clock { millis: START_MILLIS };
+        let client = engine.connect(Peer::Unix, &clock).unwrap();
+        Self { engine, clock, client }
+    }
+
+    /// If the command blocks, time passes until it is answered.
+    fn call(&mut self, command: &[impl AsRef<[u8]>]) -> Reply {
+        let (request, mut batch) = (encode(command), Box::<Batch>::default());
+        batch.client = self.client;
+        batch.input.room().0.extend(request);
+        let limits = Limits { bulk_bytes_max: usize::MAX / 2, request_bytes_max: usize::MAX };
+        batch.prepare(limits, &self.engine.table, self.engine.db.hasher());
+        self.engine.run(&[batch], &mut self.clock);
+        let mut raw = Vec::new();
+        loop {
+            self.engine.drain_output(|_, output| raw.extend(output.reply.into_bytes()));
+            if !raw.is_empty() {
+                return Reply { raw };
+            }
+            self.pass(1);
+        }
+    }
+
+    /// As `call`, with the arguments in one string.
+    fn say(&mut self, line: &str) -> Reply {
+        self.call(&line.split(' ').collect::<Vec<_>>())
+    }
+
+    /// Moves the clock on, and lets the engine do all that is then due.
+    fn pass(&mut self, millis: i64) {
+        self.clock.millis += millis;
+        while self.engine.do_chores(&mut self.clock).0 <= self.clock.millis {}
+    }
+
+    fn record_writes(&mut self) {
+        self.engine.core.stream.switch(true, &mut self.engine.db.journal);
+    }
+
+    /// The write stream since the last call.
+    fn writes(&mut self) -> Vec<Vec<Vec<u8>>> {
+        let bytes = self.engine.core.stream.take();
+        let mut rest = bytes.as_slice();
+        let commands = std::iter::from_fn(|| (!rest.is_empty()).then(|| Reply::read_from(&mut rest).unwrap()));
+        commands.map(|command| command.items().iter().map(|word| word.bytes().to_vec()).collect()).collect()
+    }
+}
+
+impl Host for Clock {
+    fn now(&self) -> UnixMicros {
+        UnixMicros(self.millis * 1000)
+    }
+
+    fn reconfigure(&mut self, _: &Config, _: &Config) -> Result<(), ChangeError> {
+        Ok(())
+    }
+
+    fn is_connected(&self, _: ClientId) -> bool {
+        true
+    }
+
+    fn traffic(&self) -> Traffic {
+        Traffic::default()
+    }
+
+    fn shut_down(&mut self) {
+        panic!("no test here shuts down");
+    }
+}
