@@ -77,7 +77,8 @@ mod tests {
         for byte in first {
             let above = row.clone();
             for (column, other) in second.iter().enumerate() {
-                row[column + 1] = if byte == other { above[column] + 1 } else { row[column].max(above[column + 1]) };
+                row[column + 1] =
+                    if byte == other { above[column] + 1 } else { row[column].max(above[column + 1]) };
             }
         }
         row[second.len()]
@@ -88,10 +89,16 @@ mod tests {
         let mut rng = SmallRng::seed_from_u64(1);
         for _ in 0..300 {
             let letters = rng.random_range(1..30);
-            let strings = [(); 2].map(|()| (0..rng.random_range(0..200)).map(|_| rng.random_range(0..letters)).collect::<Vec<u8>>());
+            let strings = [(); 2].map(|()| {
+                (0..rng.random_range(0..200)).map(|_| rng.random_range(0..letters)).collect::<Vec<u8>>()
+            });
             let runs = common_runs(&strings[0], &strings[1]);
             assert_eq!(runs.iter().map(|run| run.len).sum::<usize>(), plain_length(&strings[0], &strings[1]));
-            assert!(runs.iter().all(|run| strings[0][run.starts[0]..][..run.len] == strings[1][run.starts[1]..][..run.len]));
+            assert!(
+                runs.iter()
+                    .all(|run| strings[0][run.starts[0]..][..run.len]
+                        == strings[1][run.starts[1]..][..run.len])
+            );
             assert!(runs.windows(2).all(|pair| (0..2).all(|side| pair[1].starts[side] + pair[1].len <= pair[0].starts[side])));
         }
     }

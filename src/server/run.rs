@@ -101,6 +101,9 @@ impl Server {
             self.patience.wait(&mut self.poll, &mut events, timeout, polling);
             self.notice(&events);
             self.serve();
+            if self.next_accept != UnixMillis::NEVER {
+                self.accept();
+            }
         }
         drop(self.network);
         self.engine.core.log.warning("Kermes is now ready to exit, bye bye...");
@@ -111,9 +114,6 @@ impl Server {
     fn prepare_to_sleep(&mut self) -> Option<Duration> {
         let next_chore = self.engine.do_chores(&mut self.network);
         let now = self.engine.db.now();
-        if self.next_accept <= now {
-            self.accept(now);
-        }
         self.deliver();
         if self.network.local_lane().is_some_and(|lane| lane.waiting() > 0 || !lane.reports.is_empty()) {
             return Some(Duration::ZERO);
@@ -143,7 +143,12 @@ impl Server {
         }
     }
 
-    fn accept(&mut self, now: UnixMillis) {
+    fn accept(&mut self) {
+        let now = self.network.now().millis();
+        if (now.plus_millis(1)..=now.plus_millis(ACCEPT_RETRY_MILLIS)).contains(&self.next_accept) {
+            return;
+        }
+        self.next_accept = now;
         for _ in 0..ACCEPTS_PER_TURN {
             match self.network.listeners.accept(&self.engine.core.config) {
                 Ok(Some((socket, peer))) => match self.engine.connect(peer, &self.network) {

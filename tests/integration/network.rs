@@ -14,7 +14,10 @@ fn in_both_modes(arguments: &[&str], test: impl Fn(&mut Server)) {
 
 /// The server learns of a closed connection a moment after its client has closed it.
 fn wait_for_info(client: &mut Client, field: &str, value: &str) {
-    assert!((0..100_000).any(|_| client.info(field).as_deref() == Some(value)), "{field} never became {value}");
+    assert!(
+        (0..100_000).any(|_| client.info(field).as_deref() == Some(value)),
+        "{field} never became {value}"
+    );
 }
 
 #[test]
@@ -35,7 +38,9 @@ fn a_client_may_send_a_long_pipeline_before_it_reads_anything() {
     in_both_modes(&[], |server| {
         let mut client = server.connect();
         let padding = "x".repeat(100);
-        client.send_raw(&[encode(&["INCR", "count"]), encode(&["ECHO", &padding])].concat().repeat(100_000)).unwrap();
+        client
+            .send_raw(&[encode(&["INCR", "count"]), encode(&["ECHO", &padding])].concat().repeat(100_000))
+            .unwrap();
         for count in 1..=100_000 {
             assert_eq!(client.read().unwrap().integer(), count);
             assert_eq!(client.read().unwrap().text(), padding);
@@ -172,6 +177,7 @@ fn the_port_can_move_and_stays_if_the_new_one_is_taken() {
 #[test]
 fn ipv6_is_served_where_the_machine_has_it() {
     let server = Server::start(&Program::kermes(), &["--bind", "127.0.0.1", "-::1"]);
-    let reply = Client::tcp((Ipv6Addr::LOCALHOST, server.address().port()).into()).map(|mut client| client.call(&["PING"]).text());
+    let reply = Client::tcp((Ipv6Addr::LOCALHOST, server.address().port()).into())
+        .map(|mut client| client.call(&["PING"]).text());
     assert_eq!(reply.ok().as_deref(), TcpListener::bind((Ipv6Addr::LOCALHOST, 0)).ok().map(|_| "PONG"));
 }

@@ -108,9 +108,12 @@ impl<'a> Request<'a> {
         while let Some(option) = options.keyword() {
             let persists = matches!(request.lifetime, Some(Lifetime::Persist));
             match &*option {
-                b"BYINT" if request.step.is_none() => request.step = Some(Step::Integer(read(options.value()?, "Increment")?)),
+                b"BYINT" if request.step.is_none() => {
+                    request.step = Some(Step::Integer(read(options.value()?, "Increment")?))
+                }
                 b"BYFLOAT" if request.step.is_none() => {
-                    let step = Some(read::<LongDouble>(options.value()?, "Increment")?).filter(|step| step.is_finite());
+                    let step = Some(read::<LongDouble>(options.value()?, "Increment")?)
+                        .filter(|step| step.is_finite());
                     request.step = Some(Step::Float(step.ok_or(INFINITE_STEP)?));
                 }
                 b"LBOUND" if request.lower.is_none() => request.lower = Some(options.value()?),
@@ -121,7 +124,8 @@ impl<'a> Request<'a> {
                     request.lifetime = Some(Lifetime::Persist);
                 }
                 name => {
-                    let form = TimeForm::named(name).filter(|_| request.lifetime.is_none()).ok_or(Error::SYNTAX)?;
+                    let form =
+                        TimeForm::named(name).filter(|_| request.lifetime.is_none()).ok_or(Error::SYNTAX)?;
                     request.lifetime = Some(Lifetime::Until(form, options.value()?));
                 }
             }

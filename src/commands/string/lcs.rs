@@ -6,16 +6,20 @@ use crate::value::Str;
 
 pub const FAMILY: Family = Family {
     group: Group::String,
-    commands: &[Command::new("lcs", -3, lcs).flags(&[ReadOnly]).keys(Keys::range(1, 1, 1, &[RO, Access])).docs(
-        "7.0.0",
-        "key1:key key2:key [LEN] [IDX] [MINMATCHLEN min-match-len:int] [WITHMATCHLEN]",
-        "Finds the longest common subsequence of two strings.",
-    )],
+    commands: &[Command::new("lcs", -3, lcs)
+        .flags(&[ReadOnly])
+        .keys(Keys::range(1, 1, 1, &[RO, Access]))
+        .docs(
+            "7.0.0",
+            "key1:key key2:key [LEN] [IDX] [MINMATCHLEN min-match-len:int] [WITHMATCHLEN]",
+            "Finds the longest common subsequence of two strings.",
+        )],
 };
 
 const NOT_STRINGS: Error = Error::new("ERR The specified keys must contain string values");
 const LEN_WITH_IDX: Error = Error::new("ERR If you want both the length and indexes, please just use IDX.");
-const TOO_MUCH_WORK: Error = Error::new("ERR Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len");
+const TOO_MUCH_WORK: Error =
+    Error::new("ERR Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len");
 
 /// What a cell of the table costs Redis. Ours costs a bit, but the same limit bounds the time.
 const BYTES_PER_CELL: usize = 4;
@@ -32,7 +36,9 @@ fn lcs(call: &mut Call) -> Outcome {
     let found = call.db.read_all::<Str>(&call.args[1..3]).map_err(|_| NOT_STRINGS)?;
     let [first, second] = [0, 1].map(|index| found[index].map_or(&[][..], |string| string));
     let wanted = Wanted::parse(&call.args[3..])?;
-    if (first.len() + 1).saturating_mul(second.len() + 1) > call.core.config.proto_max_bulk_len / BYTES_PER_CELL {
+    if (first.len() + 1).saturating_mul(second.len() + 1)
+        > call.core.config.proto_max_bulk_len / BYTES_PER_CELL
+    {
         return Err(TOO_MUCH_WORK);
     }
     let mut runs = common_runs(first, second);

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::io;
 
 use super::check::Check;
+use super::generator::Command;
 use super::inspection;
-use super::generator::{Command, words};
 use crate::order::Unordered;
 use crate::support::{Client, Program, Reply, Server, encode};
 

@@ -10,7 +10,9 @@ fn a_key_lives_through_the_millisecond_of_its_deadline() {
     assert_eq!(bench.say("PTTL key"), ":0\r\n");
     bench.clock.millis += 1;
     assert_eq!(bench.say("DBSIZE"), ":1\r\n");
-    for (command, reply) in [("KEYS *", "*0\r\n"), ("KEYS key", "*0\r\n"), ("GET key", "$-1\r\n"), ("DBSIZE", ":0\r\n")] {
+    for (command, reply) in
+        [("KEYS *", "*0\r\n"), ("KEYS key", "*0\r\n"), ("GET key", "$-1\r\n"), ("DBSIZE", ":0\r\n")]
+    {
         assert_eq!(bench.say(command), reply);
     }
 }

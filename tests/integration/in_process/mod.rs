@@ -75,7 +75,8 @@ impl Bench {
     fn writes(&mut self) -> Vec<Vec<Vec<u8>>> {
         let bytes = self.engine.core.stream.take();
         let mut rest = bytes.as_slice();
-        let commands = std::iter::from_fn(|| (!rest.is_empty()).then(|| Reply::read_from(&mut rest).unwrap()));
+        let commands =
+            std::iter::from_fn(|| (!rest.is_empty()).then(|| Reply::read_from(&mut rest).unwrap()));
         commands.map(|command| command.items().iter().map(|word| word.bytes().to_vec()).collect()).collect()
     }
 }

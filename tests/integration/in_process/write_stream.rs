@@ -21,7 +21,9 @@ fn lines(commands: &[Command]) -> Vec<String> {
 fn only_writes_go_in_and_times_become_absolute() {
     let mut bench = Bench::new(1);
     bench.record_writes();
-    for command in ["SET a 1 EX 1", "GET a", "SET a 2 NX", "DEL none", "INCR a", "SELECT 2", "INCRBYFLOAT b 0.5"] {
+    for command in
+        ["SET a 1 EX 1", "GET a", "SET a 2 NX", "DEL none", "INCR a", "SELECT 2", "INCRBYFLOAT b 0.5"]
+    {
         bench.say(command);
     }
     let expected = ["SELECT 0", "SET a 1 PXAT 1800000001000", "INCR a", "SELECT 2", "SET b 0.5 KEEPTTL"];
@@ -58,7 +60,8 @@ fn replaying_on_a_later_clock_rebuilds_the_same_data() {
 
 /// Plays an episode while time passes in jumps, so that keys expire in the middle of it.
 fn first_difference(episode: &[Step], seed: u64) -> Option<(Command, String)> {
-    let (mut primary, mut replica, mut rng) = (Bench::new(seed), Bench::new(!seed), SmallRng::seed_from_u64(seed));
+    let (mut primary, mut replica, mut rng) =
+        (Bench::new(seed), Bench::new(!seed), SmallRng::seed_from_u64(seed));
     primary.record_writes();
     for step in episode {
         match rng.random_range(0..200) {
@@ -70,7 +73,8 @@ fn first_difference(episode: &[Step], seed: u64) -> Option<(Command, String)> {
     }
     replica.clock.millis = primary.clock.millis + YEAR_MILLIS;
     replica.engine.db.set_expiry(Expiry::Suspended);
-    for command in primary.writes().into_iter().filter(|command| !matches!(&*command[0], b"MULTI" | b"EXEC")) {
+    for command in primary.writes().into_iter().filter(|command| !matches!(&*command[0], b"MULTI" | b"EXEC"))
+    {
         let reply = replica.call(&command);
         if reply.is_error() {
             return Some((command, format!("its replay fails with {reply}")));
@@ -82,7 +86,8 @@ fn first_difference(episode: &[Step], seed: u64) -> Option<(Command, String)> {
     primary.clock.millis = replica.clock.millis;
     let queries = inspection(|command| primary.call(command));
     queries.into_iter().filter(|query| !matches!(&*query[0], b"OBJECT" | b"ARINFO")).find_map(|query| {
-        let [original, copy] = [&mut primary, &mut replica].map(|bench| contents(&query, &bench.call(&query)));
+        let [original, copy] =
+            [&mut primary, &mut replica].map(|bench| contents(&query, &bench.call(&query)));
         (original != copy).then(|| (query, format!("\n{original}\nbecomes\n{copy}")))
     })
 }
@@ -101,7 +106,11 @@ fn without_local_fields(reply: &Reply) -> Reply {
     if items.is_empty() {
         return reply.clone();
     }
-    let is_local = |index: usize| index > 0 && LOCAL_FIELDS.iter().any(|field| items[index - 1].bytes() == field.as_bytes());
-    let kept = (0..items.len()).filter(|&index| !is_local(index)).flat_map(|index| without_local_fields(&items[index]).raw);
+    let is_local = |index: usize| {
+        index > 0 && LOCAL_FIELDS.iter().any(|field| items[index - 1].bytes() == field.as_bytes())
+    };
+    let kept = (0..items.len())
+        .filter(|&index| !is_local(index))
+        .flat_map(|index| without_local_fields(&items[index]).raw);
     Reply { raw: reply.split().0.iter().copied().chain(kept).collect() }
 }
