@@ -3,6 +3,7 @@
 
 mod connection;
 mod keys;
+mod list;
 mod server;
 mod set;
 mod string;
@@ -23,6 +24,8 @@ const FAMILIES: &[Family] = &[
     keys::expire::FAMILY,
     keys::object::FAMILY,
     keys::search::FAMILY,
+    list::FAMILY,
+    list::ends::FAMILY,
     server::admin::FAMILY,
     server::command::FAMILY,
     server::databases::FAMILY,

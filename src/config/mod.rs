@@ -28,5 +28,5 @@ pub use events::KeyspaceEvents;
 pub use lists::{BindAddress, OutputLimit, OutputLimits, PrimaryAddress, SavePoint};
 pub use setting::{Flags, Setting, Support};
 pub use start_error::StartError;
-pub use syntax::{MemoryShare, Secret};
+pub use syntax::{MemoryShare, Secret, parse_size};
 pub use table::{Config, SETTINGS};

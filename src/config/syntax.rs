@@ -304,7 +304,7 @@ pub(super) fn lookup<T: Copy>(names: &[(&str, T)], word: &[u8]) -> Option<T> {
 }
 
 /// Digits and a unit. As in Redis, no digits mean zero; too many saturate.
-pub(super) fn parse_size(word: &[u8]) -> Option<u64> {
+pub fn parse_size(word: &[u8]) -> Option<u64> {
     let (digits, unit) = word.split_at(word.iter().take_while(|byte| byte.is_ascii_digit()).count());
     let count =
         digits.iter().fold(0u64, |sum, digit| sum.saturating_mul(10).saturating_add((digit - b'0').into()));

@@ -161,7 +161,8 @@ impl<S> Engine<S> {
 
 impl Core {
     pub fn set_config(&mut self, config: Config) {
-        self.tuning = Tuning::new(&config, self.tuning.hasher);
+        let Tuning { hasher, list_new_node_bytes, .. } = self.tuning;
+        self.tuning = Tuning { list_new_node_bytes, ..Tuning::new(&config, hasher) };
         self.log = Log::new(&config);
         self.config = config;
     }

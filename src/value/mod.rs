@@ -4,6 +4,7 @@
 //! a small value lives inside its entry and has to resize it to grow.
 
 mod entry;
+mod list;
 pub mod set;
 pub mod string;
 #[cfg(test)]
@@ -11,6 +12,7 @@ mod testing;
 mod tuning;
 
 pub use entry::{AccessStamp, Body, BodyMut, Entry, Form, Large, Payload};
+pub use list::List;
 use ref_cast::RefCast;
 pub use set::Set;
 pub use string::Str;
@@ -97,6 +99,7 @@ macro_rules! with_value {
     ($entry:expr, $value:ident => $body:expr) => {
         match $entry.kind() {
             Kind::String => with_value!(Str, $entry, $value => $body),
+            Kind::List => with_value!(List, $entry, $value => $body),
             Kind::Set => with_value!(Set, $entry, $value => $body),
             kind => unreachable!("no command makes a {kind:?}"),
         }

@@ -24,6 +24,7 @@ pub fn small_tuning() -> Tuning {
     Tuning {
         hasher: Hasher::new(&mut rng()),
         list: Packing { limit: NodeLimit::Entries(8), compress_depth: 1 },
+        list_new_node_bytes: usize::MAX,
         hash: packed,
         set: packed,
         intset_entries: 10,

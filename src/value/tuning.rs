@@ -10,6 +10,8 @@ pub struct Tuning {
     /// For the dicts that packed values turn into.
     pub hasher: Hasher,
     pub list: Packing,
+    /// An element this long is never added to a node of a quicklist. Only `DEBUG` lowers it.
+    pub list_new_node_bytes: usize,
     pub hash: PackedLimit,
     pub set: PackedLimit,
     pub intset_entries: usize,
@@ -45,6 +47,7 @@ impl Tuning {
                 limit: NodeLimit::from_setting(config.list_max_listpack_size.into()),
                 compress_depth: config.list_compress_depth,
             },
+            list_new_node_bytes: usize::MAX,
             hash: packed(config.hash_max_listpack_entries, config.hash_max_listpack_value),
             set: packed(config.set_max_listpack_entries, config.set_max_listpack_value),
             intset_entries: config.set_max_intset_entries,

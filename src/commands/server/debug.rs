@@ -6,10 +6,11 @@ use super::admin::{ADMIN, permits};
 use crate::collections::{Key, parse_integer};
 use crate::commands::prelude::*;
 use crate::commands::support::help::reply_with_help;
+use crate::config::{Config, parse_size};
 use crate::keyspace::Expiry;
 use crate::resp::parse_float;
-use crate::value::Value;
 use crate::value::string::Source;
+use crate::value::{List, Value};
 
 pub const FAMILY: Family = Family {
     group: Group::Server,
@@ -23,6 +24,11 @@ const LEVERS: &[Command] = &[
         "",
         "<0|1>",
         "With 0, a key that has expired stays until a command meets it.",
+    ),
+    Command::new("quicklist-packed-threshold", 3, quicklist_packed_threshold).docs(
+        "",
+        "size",
+        "Makes each element of this size start a new node of its quicklist, as a huge one does. 0 undoes that.",
     ),
     Command::new("object", -3, object).docs("", "key", "Describes how a key is stored."),
     Command::new("populate", -3, populate).docs(
@@ -39,6 +45,9 @@ const NOT_ALLOWED: Error = Error::new(
      from a local connection, otherwise you need to set this option in the configuration file, and then \
      restart the server.",
 );
+
+const BAD_THRESHOLD: Error =
+    Error::new("ERR argument must be a memory value bigger than 1 and smaller than 4gb");
 
 fn debug(call: &mut Call) -> Outcome {
     if !permits(call.core.config.enable_debug_command, call) {
@@ -70,15 +79,36 @@ fn set_active_expire(call: &mut Call) -> Outcome {
     Ok(())
 }
 
+fn quicklist_packed_threshold(call: &mut Call) -> Outcome {
+    let bytes = parse_size(call.args[2]).and_then(|bytes| u32::try_from(bytes).ok()).ok_or(BAD_THRESHOLD)?;
+    call.core.tuning.list_new_node_bytes = args::zero_as_unlimited(bytes as usize);
+    call.reply.ok();
+    Ok(())
+}
+
 fn object(call: &mut Call) -> Outcome {
     let entry = call.db.database().keys().get(call.key(2)).ok_or(Error::NO_SUCH_KEY)?;
     let (address, encoding, idle) =
         (entry.key().as_ptr(), entry.encoding(), call.db.idle_time(entry.access()).as_secs());
     let lru = entry.access().number();
+    let nodes =
+        entry.typed().ok().and_then(|list| describe_nodes(list, &call.core.config)).unwrap_or_default();
     call.reply.status(&format!(
-        "Value at:{address:p} refcount:1 encoding:{encoding} lru:{lru} lru_seconds_idle:{idle}"
+        "Value at:{address:p} refcount:1 encoding:{encoding} lru:{lru} lru_seconds_idle:{idle}{nodes}"
     ));
     Ok(())
+}
+
+/// Every change to a list follows the settings of the moment, so those are the ones to report.
+fn describe_nodes(list: &List, config: &Config) -> Option<String> {
+    let sizes = list.node_sizes()?;
+    let (nodes, bytes) = (sizes.len(), sizes.sum::<usize>());
+    Some(format!(
+        " ql_nodes:{nodes} ql_avg_node:{:.2} ql_listpack_max:{} ql_compressed:{} ql_uncompressed_size:{bytes}",
+        list.len() as f64 / nodes as f64,
+        config.list_max_listpack_size,
+        u8::from(config.list_compress_depth > 0),
+    ))
 }
 
 fn populate(call: &mut Call) -> Outcome {

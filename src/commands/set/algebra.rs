@@ -101,6 +101,6 @@ fn sintercard(call: &mut Call) -> Outcome {
         }
     }
     let common = Set::common_members(all_or_none(call.db.read_all(keys)?));
-    call.reply.integer(common.take(if limit == 0 { usize::MAX } else { limit }).count());
+    call.reply.integer(common.take(args::zero_as_unlimited(limit)).count());
     Ok(())
 }

@@ -30,6 +30,10 @@ pub fn count(arg: &[u8]) -> Result<usize, Error> {
     at_least(arg, 0).ok_or(Error::NOT_POSITIVE)
 }
 
+pub fn zero_as_unlimited(limit: usize) -> usize {
+    if limit == 0 { usize::MAX } else { limit }
+}
+
 /// How many keys follow: one or more.
 pub fn key_count(arg: &[u8]) -> Result<usize, Error> {
     at_least(arg, 1).ok_or(Error::new("ERR numkeys should be greater than 0"))
