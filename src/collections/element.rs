@@ -1,5 +1,6 @@
 //! A member of a collection, as it is stored.
 
+use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 
 /// Room for any `i64` as text.
@@ -58,7 +59,22 @@ impl PartialEq for Element<'_> {
 
 impl Eq for Element<'_> {}
 
+impl Ord for Element<'_> {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.text(&mut Digits::new()).cmp(other.text(&mut Digits::new()))
+    }
+}
+
+impl PartialOrd for Element<'_> {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
 impl Hash for Element<'_> {
+    #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.text(&mut Digits::new()).hash(state);
     }

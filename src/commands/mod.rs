@@ -6,6 +6,7 @@ mod keys;
 mod list;
 mod server;
 mod set;
+mod sorted_set;
 mod string;
 mod support;
 #[cfg(test)]
@@ -33,6 +34,11 @@ const FAMILIES: &[Family] = &[
     server::info::FAMILY,
     set::FAMILY,
     set::algebra::FAMILY,
+    sorted_set::FAMILY,
+    sorted_set::add::FAMILY,
+    sorted_set::combine::FAMILY,
+    sorted_set::pop::FAMILY,
+    sorted_set::range::FAMILY,
     string::FAMILY,
     string::counters::FAMILY,
     string::increx::FAMILY,

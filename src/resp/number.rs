@@ -52,7 +52,7 @@ pub struct FloatText {
 
 impl FloatText {
     /// Whole numbers up to this size are printed with all their digits, not the fewest that identify them.
-    const EXACT_INTEGER_MAX: u64 = 1 << 62;
+    pub const EXACT_INTEGER_MAX: u64 = 1 << 62;
 
     #[inline]
     pub fn new(value: f64) -> Self {
@@ -69,6 +69,23 @@ impl FloatText {
         } else {
             text.push(if value.is_nan() { b"nan" } else { b"inf" });
         }
+        text
+    }
+
+    /// As C's `%.17g` prints it, which is how `ZSCAN` gives the scores of a large set: `0.10000000000000001`.
+    pub fn with_17_digits(value: f64) -> Self {
+        if !value.is_finite() || value.abs() < 1e17 && value.fract() == 0.0 {
+            return Self::new(value);
+        }
+        let scientific = format!("{value:.16e}");
+        let (digits, exponent) = scientific.split_once('e').expect("the format has an exponent");
+        let (digits, suffix) = match exponent.parse::<i32>().expect("an exponent is an integer") {
+            exponent @ -4..17 => (format!("{value:.*}", (16 - exponent) as usize), String::new()),
+            exponent => (digits.to_owned(), format!("e{exponent:+03}")),
+        };
+        let mut text = Self { bytes: [0; _], length: 0 };
+        text.push(digits.trim_end_matches('0').trim_end_matches('.').as_bytes());
+        text.push(suffix.as_bytes());
         text
     }
 
@@ -162,6 +179,23 @@ mod tests {
             assert_eq!(str::from_utf8(&FloatText::new(value)), Ok(printed));
         }
         assert_eq!(&*FloatText::new(-f64::NAN), b"nan");
+    }
+
+    #[test]
+    fn seventeen_digits_print_as_in_c() {
+        for (value, printed) in [
+            (0.1, "0.10000000000000001"),
+            (-2.5, "-2.5"),
+            (-0.0, "-0"),
+            (1e16, "10000000000000000"),
+            (1e17, "1e+17"),
+            (0.0001, "0.0001"),
+            (0.00001, "1.0000000000000001e-05"),
+            (f64::MIN, "-1.7976931348623157e+308"),
+            (f64::INFINITY, "inf"),
+        ] {
+            assert_eq!(str::from_utf8(&FloatText::with_17_digits(value)), Ok(printed));
+        }
     }
 
     #[test]

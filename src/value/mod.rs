@@ -6,6 +6,7 @@
 mod entry;
 mod list;
 pub mod set;
+pub mod sorted_set;
 pub mod string;
 #[cfg(test)]
 mod testing;
@@ -15,6 +16,7 @@ pub use entry::{AccessStamp, Body, BodyMut, Entry, Form, Large, Payload};
 pub use list::List;
 use ref_cast::RefCast;
 pub use set::Set;
+pub use sorted_set::SortedSet;
 pub use string::Str;
 pub use tuning::Tuning;
 
@@ -101,6 +103,7 @@ macro_rules! with_value {
             Kind::String => with_value!(Str, $entry, $value => $body),
             Kind::List => with_value!(List, $entry, $value => $body),
             Kind::Set => with_value!(Set, $entry, $value => $body),
+            Kind::SortedSet => with_value!(SortedSet, $entry, $value => $body),
             kind => unreachable!("no command makes a {kind:?}"),
         }
     };

@@ -37,6 +37,19 @@ impl<B: Buffer> Listpack<B> {
         self.splice(position..self.after(position, 1), [element]);
     }
 
+    /// Moves a run of elements to before `target`, which is not inside it, and says where it now starts.
+    #[inline]
+    pub fn relocate(&mut self, run: Range<Position>, target: Position) -> Position {
+        let size = run.end.0 - run.start.0;
+        if target <= run.start {
+            self.0.as_mut()[target.0..run.end.0].rotate_right(size);
+            target
+        } else {
+            self.0.as_mut()[run.start.0..target.0].rotate_left(size);
+            Position(target.0 - size)
+        }
+    }
+
     /// Removes `count` elements from `position` on. There must be that many.
     #[inline]
     pub fn remove(&mut self, position: Position, count: usize) {

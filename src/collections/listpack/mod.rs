@@ -24,6 +24,7 @@ mod validate;
 
 use std::ops::Range;
 
+use either::Either;
 pub use iter::{Groups, Iter};
 
 use super::Element;
@@ -47,6 +48,17 @@ pub struct Position(usize);
 pub enum End {
     Front,
     Back,
+}
+
+impl End {
+    /// `items`, starting from this end.
+    #[inline]
+    pub fn walk<I: DoubleEndedIterator>(self, items: I) -> impl DoubleEndedIterator<Item = I::Item> {
+        match self {
+            Self::Front => Either::Left(items),
+            Self::Back => Either::Right(items.rev()),
+        }
+    }
 }
 
 /// A listpack kept in `B`. Elements are read through its [`view`](Self::view).

@@ -29,9 +29,18 @@ impl SortedSet {
 
     /// Adds a member or changes its score, and returns the score that it had. 0 does not replace -0.
     pub fn insert(&mut self, name: Key, score: f64) -> Option<f64> {
-        assert!(!score.is_nan(), "a score is a number");
+        self.update(name, |_| Some(score))
+    }
+
+    /// As `insert`, with the score that `decide` makes of the present one. `None` changes nothing.
+    #[inline]
+    pub fn update(&mut self, name: Key, decide: impl FnOnce(Option<f64>) -> Option<f64>) -> Option<f64> {
         let name = self.dict.hasher().hashed(name);
-        let Some(alias) = self.dict.get(name) else {
+        let found = self.dict.get(name);
+        let old_score = found.map(|alias| alias.score());
+        let Some(score) = decide(old_score) else { return old_score };
+        assert!(!score.is_nan(), "a score is a number");
+        let Some(alias) = found else {
             let member = Member(Blob::new(&[&score.to_ne_bytes(), name.bytes]));
             // SAFETY: the copy is never dropped or written through, and by the rule of this file it
             // is not read once the member is gone.
@@ -40,13 +49,12 @@ impl SortedSet {
             self.dict.insert_new(name, alias);
             return None;
         };
-        let old_score = alias.score();
-        if score != old_score {
+        if Some(score) != old_score {
             let mut member = self.order.remove(alias);
             member.0[..SCORE_BYTES].copy_from_slice(&score.to_ne_bytes());
             self.order.insert(member);
         }
-        Some(old_score)
+        old_score
     }
 
     /// Removes a member, and returns the score that it had.

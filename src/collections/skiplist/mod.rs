@@ -27,6 +27,7 @@ mod sort_key;
 #[cfg(test)]
 mod tests;
 
+use std::cmp::Ordering;
 use std::ops::{Bound, Range, RangeBounds};
 
 pub use members::{Member, SortedSet};
@@ -71,11 +72,15 @@ impl SortedSet {
         self.ranks_within(scores.start_bound().cloned(), scores.end_bound().cloned(), first, past)
     }
 
-    /// The ranks of the members whose names are between two bounds. This is meant for a set whose
-    /// scores are all equal; in any other, the bounds fall among the members with the lowest score.
+    /// The ranks of the members whose names are between two bounds. The names must ascend with the
+    /// ranks, as they do when all scores are equal; if they do not, this is some range or other.
     pub fn ranks_by_name(&self, start: Bound<&[u8]>, end: Bound<&[u8]>) -> Range<usize> {
-        let score = self.get(0).map_or(0.0, Member::score);
-        let ranks = |name| self.order().ranks_of(SortKey::new(score, name));
+        let score_at = |rank| self.get(rank).map(Member::score);
+        let shared_score = score_at(0).filter(|&lowest| Some(lowest) == score_at(self.len() - 1));
+        let ranks = |name| match shared_score {
+            Some(score) => self.order().ranks_of(SortKey::new(score, name)),
+            None => self.bisect_names(name),
+        };
         self.ranks_within(start, end, |name| ranks(name).start, |name| ranks(name).end)
     }
 
@@ -131,6 +136,20 @@ impl SortedSet {
             let alias = self.dict().get(Key::new(member.name())).expect("the dict has every member");
             assert_eq!(alias.name().as_ptr(), member.name().as_ptr());
         }
+    }
+
+    /// The rank of `name`, or else an empty range where it would be, found without the help of scores.
+    fn bisect_names(&self, name: &[u8]) -> Range<usize> {
+        let mut ranks = 0..self.len();
+        while !ranks.is_empty() {
+            let middle = ranks.start.midpoint(ranks.end);
+            match self.get(middle).map(Member::name).cmp(&Some(name)) {
+                Ordering::Less => ranks.start = middle + 1,
+                Ordering::Equal => return middle..middle + 1,
+                Ordering::Greater => ranks.end = middle,
+            }
+        }
+        ranks
     }
 
     /// Turns bounds into ranks, given the `first` rank at a value and the first one `past` it.

@@ -1,0 +1,130 @@
+//! Combining sorted sets, and plain sets as if all their scores were 1.
+//!
+//! Float addition depends on its order, so scores are combined in Redis's: from the smallest input up.
+
+use std::collections::{HashMap, HashSet};
+
+use either::Either;
+
+use crate::collections::{Digits, Element, Key};
+use crate::keyspace::Keyspace;
+use crate::value::{Entry, Set, SortedSet, WrongType};
+
+/// Distinct names with their scores.
+pub type Members<'a> = Vec<(Element<'a>, f64)>;
+
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    /// `None` for a missing key.
+    source: Option<Either<&'a SortedSet, &'a Set>>,
+    pub weight: f64,
+}
+
+impl<'a> Input<'a> {
+    pub fn read_all(db: &'a mut Keyspace, keys: &[&[u8]]) -> Result<Vec<Self>, WrongType> {
+        keys.iter().try_for_each(|key| Input::new(db.read_any(Key::new(key))).map(drop))?;
+        keys.iter().map(|key| Self::new(db.peek(Key::new(key)))).collect()
+    }
+
+    fn new(entry: Option<&'a Entry>) -> Result<Self, WrongType> {
+        let source = |entry: &'a Entry| entry.typed().map(Either::Left).or(entry.typed().map(Either::Right));
+        Ok(Self { source: entry.map(source).transpose()?, weight: 1.0 })
+    }
+
+    fn len(&self) -> usize {
+        self.source.map_or(0, |source| source.either(SortedSet::len, Set::len))
+    }
+
+    fn members(self) -> impl Iterator<Item = (Element<'a>, f64)> {
+        self.source.into_iter().flat_map(|source| {
+            source.map_either(
+                |sorted| sorted.iter().map(|member| (member.name, member.score.number())),
+                |plain| plain.iter().map(|name| (name, 1.0)),
+            )
+        })
+    }
+
+    fn score(&self, name: Element) -> Option<f64> {
+        match self.source? {
+            Either::Left(sorted) => sorted.score(Key::new(name.text(&mut Digits::new()))),
+            Either::Right(plain) => plain.contains_element(name).then_some(1.0),
+        }
+    }
+}
+
+/// How the scores that a member has in several inputs become one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Aggregate {
+    Sum,
+    Min,
+    Max,
+    /// The sum of the weights alone.
+    Count,
+}
+
+impl Aggregate {
+    pub fn named(keyword: &[u8]) -> Option<Self> {
+        match keyword {
+            b"SUM" => Some(Self::Sum),
+            b"MIN" => Some(Self::Min),
+            b"MAX" => Some(Self::Max),
+            b"COUNT" => Some(Self::Count),
+            _ => None,
+        }
+    }
+
+    /// NaN for an infinity times zero.
+    fn weigh(self, score: f64, input: &Input) -> f64 {
+        if self == Self::Count { input.weight } else { input.weight * score }
+    }
+
+    fn fold(self, total: f64, score: f64) -> f64 {
+        match self {
+            Self::Sum | Self::Count => or_zero(total + score),
+            Self::Min if score < total => score,
+            Self::Max if score > total => score,
+            Self::Min | Self::Max => total,
+        }
+    }
+}
+
+fn or_zero(score: f64) -> f64 {
+    if score.is_nan() { 0.0 } else { score }
+}
+
+pub fn union<'a>(inputs: &mut [Input<'a>], aggregate: Aggregate) -> Members<'a> {
+    inputs.sort_by_key(Input::len);
+    let mut totals = HashMap::with_capacity(inputs.last().map_or(0, Input::len));
+    for input in &*inputs {
+        for (name, score) in input.members() {
+            let score = or_zero(aggregate.weigh(score, input));
+            totals.entry(name).and_modify(|total| *total = aggregate.fold(*total, score)).or_insert(score);
+        }
+    }
+    totals.into_iter().collect()
+}
+
+/// There must be at least one input.
+pub fn intersection<'a>(
+    inputs: &mut [Input<'a>],
+    aggregate: Aggregate,
+) -> impl Iterator<Item = (Element<'a>, f64)> {
+    inputs.sort_by_key(Input::len);
+    let (smallest, others) = (&inputs[0], &inputs[1..]);
+    smallest.members().filter_map(move |(name, score)| {
+        let fold =
+            |total, input: &Input| Some(aggregate.fold(total, aggregate.weigh(input.score(name)?, input)));
+        Some((name, others.iter().try_fold(or_zero(aggregate.weigh(score, smallest)), fold)?))
+    })
+}
+
+/// The members of the first input that no other has.
+pub fn difference<'a>(inputs: &[Input<'a>]) -> Members<'a> {
+    // Asking a thousand tiny sets about every member would cost far more than reading them once.
+    let (tiny, large): (Vec<Input>, Vec<Input>) =
+        inputs[1..].iter().partition(|other| other.len() <= inputs[0].len() / 4);
+    let excluded: HashSet<_> = tiny.into_iter().flat_map(Input::members).map(|(name, _)| name).collect();
+    let is_excluded =
+        |name| excluded.contains(&name) || large.iter().any(|other| other.score(name).is_some());
+    inputs[0].members().filter(|&(name, _)| !is_excluded(name)).collect()
+}
