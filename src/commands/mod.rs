@@ -7,6 +7,7 @@ mod list;
 mod server;
 mod set;
 mod sorted_set;
+mod stream;
 mod string;
 mod support;
 #[cfg(test)]
@@ -39,6 +40,14 @@ const FAMILIES: &[Family] = &[
     sorted_set::combine::FAMILY,
     sorted_set::pop::FAMILY,
     sorted_set::range::FAMILY,
+    stream::add::FAMILY,
+    stream::claim::FAMILY,
+    stream::delete::FAMILY,
+    stream::groups::FAMILY,
+    stream::info::FAMILY,
+    stream::pending::FAMILY,
+    stream::range::FAMILY,
+    stream::read::FAMILY,
     string::FAMILY,
     string::counters::FAMILY,
     string::increx::FAMILY,

@@ -9,7 +9,7 @@ use super::client::State;
 use super::request::OwnedRequest;
 use super::{ClientId, Context};
 use crate::collections::Key;
-use crate::keyspace::{Change, Class, DbIndex, Journal, Listener};
+use crate::keyspace::{Change, DbIndex, Journal, Listener};
 use crate::resp::Reply;
 use crate::sys::UnixMillis;
 use crate::value::{Entry, Kind};
@@ -41,12 +41,15 @@ pub struct Wait {
     wake: Wake,
     until: UnixMillis,
     nothing: fn(&mut Reply),
+    /// When the request runs again even if no key has changed.
+    pub(super) retry: UnixMillis,
 }
 
 impl Wait {
     pub(super) fn new(awaited: Awaited, db: DbIndex, request: OwnedRequest) -> Self {
         let Awaited { keys, wake, until, nothing } = awaited;
-        Self { request, db, keys: keys.iter().map(|&key| key.into()).collect(), wake, until, nothing }
+        let keys = keys.iter().map(|&key| key.into()).collect();
+        Self { request, db, keys, wake, until, nothing, retry: UnixMillis::NEVER }
     }
 }
 
@@ -67,6 +70,7 @@ pub struct Blocked {
     waits: HashMap<ClientId, (Ticket, Wait)>,
     queues: BTreeMap<DbIndex, HashMap<Box<[u8]>, Queue>>,
     timeouts: BTreeSet<(UnixMillis, ClientId)>,
+    retries: BTreeMap<(UnixMillis, Ticket), ClientId>,
     ready_keys: VecDeque<(DbIndex, Box<[u8]>)>,
     /// Clients that have been answered, and whose backlogs are yet to run.
     resumed: VecDeque<ClientId>,
@@ -95,6 +99,10 @@ impl Blocked {
         self.timeouts.first().map_or(UnixMillis::NEVER, |(until, _)| until.plus_millis(1))
     }
 
+    pub(super) fn next_retry(&self) -> UnixMillis {
+        self.retries.first_key_value().map_or(UnixMillis::NEVER, |((time, _), _)| *time)
+    }
+
     #[inline]
     pub(super) fn has_ready_keys(&self) -> bool {
         !self.ready_keys.is_empty()
@@ -114,7 +122,7 @@ impl Blocked {
             }
         };
         match change {
-            Change::Key { event, .. } if event.class == Class::Silent => {}
+            Change::Key { event, .. } if !event.wakes => {}
             Change::Key { key, .. } => {
                 queues.get_mut(key).into_iter().for_each(|queue| make_ready(key, queue))
             }
@@ -141,8 +149,15 @@ impl Blocked {
         if wait.until != UnixMillis::NEVER {
             self.timeouts.insert((wait.until, client));
         }
-        self.waits.insert(client, (ticket, wait));
+        self.keep(client, ticket, wait);
         journal.set_listening(Listener::BLOCKED_CLIENTS, true);
+    }
+
+    fn keep(&mut self, client: ClientId, ticket: Ticket, wait: Wait) {
+        if wait.retry != UnixMillis::NEVER {
+            self.retries.insert((wait.retry, ticket), client);
+        }
+        self.waits.insert(client, (ticket, wait));
     }
 
     fn leave_queues(&mut self, client: ClientId, ticket: Ticket, wait: &Wait, journal: &mut Journal) {
@@ -160,6 +175,7 @@ impl Blocked {
             }
         }
         self.timeouts.remove(&(wait.until, client));
+        self.retries.remove(&(wait.retry, ticket));
         journal.set_listening(Listener::BLOCKED_CLIENTS, !self.queues.is_empty());
     }
 
@@ -217,10 +233,19 @@ impl<S> Context<'_, S> {
             wait.request.lend(|request| context.execute(client, request, reply))
         });
         self.core.stream.finish_unit();
-        if again.is_some() {
-            self.core.blocked.waits.insert(client, (ticket, wait));
+        if let Some(again) = again {
+            self.core.blocked.retries.remove(&(wait.retry, ticket));
+            self.core.blocked.keep(client, ticket, Wait { retry: again.retry, ..wait });
         } else {
             self.resume(client, ticket, &wait);
+        }
+    }
+
+    pub(super) fn retry_blocked(&mut self) {
+        while self.core.blocked.next_retry() <= self.db.now() {
+            let (_, client) = self.core.blocked.retries.pop_first().expect("one is due");
+            self.offer(client, None);
+            self.serve_blocked();
         }
     }
 

@@ -9,6 +9,7 @@ use super::{Client, ClientId, Context, Core, Error, Host};
 use crate::collections::{Key, KeyHash, Sds};
 use crate::keyspace::{DbIndex, Keyspace};
 use crate::resp::{LARGE_BYTES_MIN, Reply};
+use crate::sys::UnixMillis;
 use crate::value::string::Source;
 
 /// One command being run. Its fields can be borrowed side by side: a handler reads a value from
@@ -97,6 +98,11 @@ impl<'a, S> Call<'a, S> {
     pub fn block_as(&mut self, awaited: Awaited, args: &[&[u8]]) {
         let request = OwnedRequest::new(args, Some(self.command.id));
         self.wait = Some(Box::new(Wait::new(awaited, self.db.selected(), request)));
+    }
+
+    /// After blocking with [`Wake::Always`](super::Wake::Always): also runs the request again at a later time.
+    pub fn retry_at(&mut self, time: UnixMillis) {
+        self.wait.as_mut().expect("the request has blocked").retry = time;
     }
 
     /// The engine, for running other commands from within this one, and this one's reply.

@@ -32,12 +32,14 @@ impl<S> Context<'_, S> {
         if self.next_sweep() <= now {
             self.sweep();
         }
+        self.retry_blocked();
         self.time_out_blocked();
         self.run_backlogs();
         if self.next_idle_check() <= now {
             self.end_idle_clients();
         }
-        self.next_sweep().min(self.next_idle_check()).min(self.core.blocked.next_timeout())
+        let next_for_blocked = self.core.blocked.next_timeout().min(self.core.blocked.next_retry());
+        self.next_sweep().min(self.next_idle_check()).min(next_for_blocked)
     }
 
     fn next_sweep(&self) -> UnixMillis {

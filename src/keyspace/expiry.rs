@@ -38,6 +38,11 @@ impl Keyspace {
         self.expiry.mode = mode;
     }
 
+    /// Whether commands come from a write stream, which has settled whatever depended on the clock.
+    pub fn is_replaying(&self) -> bool {
+        self.expiry.mode == Expiry::Suspended
+    }
+
     /// Whether something with this deadline has expired. It lives through that very millisecond.
     #[inline]
     pub fn is_past(&self, deadline: UnixMillis) -> bool {

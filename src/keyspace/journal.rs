@@ -9,6 +9,8 @@ use super::DbIndex;
 pub struct Event {
     pub class: Class,
     pub name: &'static str,
+    /// Whether the requests that are blocked on the key run again.
+    pub wakes: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,10 +39,14 @@ impl Event {
     pub const NEW: Self = Self::new(Class::New, "new");
     pub const OVERWRITTEN: Self = Self::new(Class::Overwritten, "overwritten");
     pub const TYPE_CHANGED: Self = Self::new(Class::TypeChanged, "type_changed");
-    pub const SILENT: Self = Self::new(Class::Silent, "");
+    pub const SILENT: Self = Self::new(Class::Silent, "").waking(false);
 
     pub const fn new(class: Class, name: &'static str) -> Self {
-        Self { class, name }
+        Self { class, name, wakes: true }
+    }
+
+    pub const fn waking(self, wakes: bool) -> Self {
+        Self { wakes, ..self }
     }
 }
 

@@ -7,6 +7,7 @@ mod entry;
 mod list;
 pub mod set;
 pub mod sorted_set;
+pub mod stream;
 pub mod string;
 #[cfg(test)]
 mod testing;
@@ -17,6 +18,7 @@ pub use list::List;
 use ref_cast::RefCast;
 pub use set::Set;
 pub use sorted_set::SortedSet;
+pub use stream::Stream;
 pub use string::Str;
 pub use tuning::Tuning;
 
@@ -104,6 +106,7 @@ macro_rules! with_value {
             Kind::List => with_value!(List, $entry, $value => $body),
             Kind::Set => with_value!(Set, $entry, $value => $body),
             Kind::SortedSet => with_value!(SortedSet, $entry, $value => $body),
+            Kind::Stream => with_value!(Stream, $entry, $value => $body),
             kind => unreachable!("no command makes a {kind:?}"),
         }
     };

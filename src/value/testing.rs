@@ -9,6 +9,7 @@ use super::Tuning;
 use super::tuning::PackedLimit;
 use crate::collections::Hasher;
 use crate::collections::quicklist::{NodeLimit, Packing};
+use crate::config::Config;
 
 pub fn seeded(cases: u32) -> ProptestConfig {
     ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() }
@@ -29,6 +30,7 @@ pub fn small_tuning() -> Tuning {
         set: packed,
         intset_entries: 10,
         sorted_set: packed,
+        ..Tuning::new(&Config::default(), Hasher::new(&mut rng()))
     }
 }
 

@@ -1,5 +1,6 @@
 //! The settings that decide how values are encoded.
 
+use super::stream;
 use crate::collections::Hasher;
 use crate::collections::quicklist::{NodeLimit, Packing};
 use crate::config::Config;
@@ -16,6 +17,9 @@ pub struct Tuning {
     pub set: PackedLimit,
     pub intset_entries: usize,
     pub sorted_set: PackedLimit,
+    pub stream_node: stream::NodeLimit,
+    /// For new streams.
+    pub stream_retention: stream::Retention,
 }
 
 /// The most that a collection may hold and still be one listpack.
@@ -52,6 +56,14 @@ impl Tuning {
             set: packed(config.set_max_listpack_entries, config.set_max_listpack_value),
             intset_entries: config.set_max_intset_entries,
             sorted_set: packed(config.zset_max_listpack_entries, config.zset_max_listpack_value),
+            stream_node: stream::NodeLimit::from_settings(
+                config.stream_node_max_bytes,
+                config.stream_node_max_entries,
+            ),
+            stream_retention: stream::Retention {
+                seconds: config.stream_idmp_duration,
+                records_per_producer: config.stream_idmp_maxsize,
+            },
         }
     }
 }
