@@ -2,6 +2,7 @@
 //! Nothing here knows of encodings or sockets.
 
 mod connection;
+mod hash;
 mod keys;
 mod list;
 mod server;
@@ -22,6 +23,9 @@ use crate::engine::{self, command};
 
 const FAMILIES: &[Family] = &[
     connection::FAMILY,
+    hash::FAMILY,
+    hash::deadlines::FAMILY,
+    hash::write::FAMILY,
     keys::FAMILY,
     keys::expire::FAMILY,
     keys::object::FAMILY,
@@ -58,6 +62,7 @@ const FAMILIES: &[Family] = &[
 /// What commands keep between calls, beyond the engine's own state.
 pub struct Services {
     identity: Identity,
+    expiry_levers: server::debug::ExpiryLevers,
 }
 
 pub type Engine = engine::Engine<Services>;
@@ -69,7 +74,7 @@ type Listed = command::Listed<Services>;
 
 /// An empty engine that knows every command.
 pub fn engine(config: Config, hasher: Hasher, mut rng: SmallRng) -> Engine {
-    let services = Services { identity: Identity::new(&mut rng) };
+    let services = Services { identity: Identity::new(&mut rng), expiry_levers: Default::default() };
     Engine::new(config, CommandTable::new(FAMILIES), services, hasher, rng)
 }
 

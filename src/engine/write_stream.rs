@@ -2,10 +2,11 @@
 //!
 //! A write goes in as it was sent, unless replaying it later would give another result. Its handler
 //! then [rewrites](WriteStream::rewrite) it: relative times become absolute, random picks become
-//! named ones. A key that expires goes in as a `DEL`, so a replay needs no clock. What one request
-//! has caused is a *unit*, and a unit of several commands is wrapped in `MULTI` and `EXEC`.
+//! named ones. A key or a field that expires goes in as a `DEL` or an `HDEL`, so a replay needs no
+//! clock. What one request has caused is a *unit*, and a unit of several commands is wrapped in
+//! `MULTI` and `EXEC`.
 
-use crate::keyspace::{Change, Class, DbIndex, Journal, Listener};
+use crate::keyspace::{Change, DbIndex, Event, Journal, Listener};
 use crate::resp::{Mark, Reply};
 
 #[derive(Default)]
@@ -88,11 +89,15 @@ impl WriteStream {
 
     /// Records a change that no command stands for.
     pub(super) fn note(&mut self, change: Change) {
-        if let Change::Key { db, key, event } = change
-            && event.class == Class::Expired
-            && self.is_on
-        {
-            self.extend_unit(db, 1).bulks([b"DEL", key]);
+        match change {
+            _ if !self.is_on => {}
+            Change::Key { db, key, event: Event::EXPIRED, .. } => {
+                self.extend_unit(db, 1).bulks([b"DEL", key])
+            }
+            Change::Key { db, key, event: Event::FIELDS_EXPIRED, fields } => {
+                fields.iter().for_each(|name| self.extend_unit(db, 1).bulks([b"HDEL", key, name]));
+            }
+            _ => {}
         }
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::collections::dict::Place;
 use crate::collections::{Dict, Hasher, Key};
 use crate::sys::UnixMillis;
-use crate::value::{Entry, Kind, Value};
+use crate::value::{Entry, Kind, Str, Value};
 
 pub struct Database {
     pub(super) keys: Dict<Entry>,
@@ -69,6 +69,15 @@ pub(super) struct Profile {
 impl Profile {
     #[inline(always)]
     pub fn of(entry: &Entry) -> Self {
+        match entry.typed::<Str>() {
+            Ok(string) => Self::of_value(entry, Kind::String, string),
+            Err(_) => Self::of_collection(entry),
+        }
+    }
+
+    /// Out of line, so that writing a string does not carry the code of every other type.
+    #[inline(never)]
+    fn of_collection(entry: &Entry) -> Self {
         Self::of_value(entry, entry.kind(), entry)
     }
 

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 use super::database::Profile;
-use super::{Event, Keyspace};
+use super::{Event, Journal, Keyspace, Touched};
 use crate::collections::dict::Place;
 use crate::sys::UnixMillis;
 use crate::value::{Entry, Typed};
@@ -46,15 +46,33 @@ impl<'a, T: Typed> Edit<'a, T> {
     /// Runs `change` on the value, and journals `event` if the result says that anything changed.
     #[inline(always)]
     pub fn change<R: Changes>(&mut self, event: Event, change: impl FnOnce(&mut T) -> R) -> R {
-        let result = self.update(|entry| change(T::ref_cast_mut(entry)));
+        let result = self.update(|value, _| change(value));
         let count = result.count();
         if count > 0 {
-            if std::mem::replace(&mut self.origin, Origin::Found) == Origin::Created {
-                self.announce(Event::NEW);
-            }
+            self.reveal();
             self.keyspace.record(self.key, event, count);
         }
         result
+    }
+
+    /// As `change`, for an event that names the fields it touched. Returns how many `change` has named.
+    #[inline(always)]
+    pub fn change_fields(&mut self, event: Event, change: impl FnOnce(&mut T, &mut Touched)) -> usize {
+        let fields = self.update(|value, journal| journal.gather(|touched| change(value, touched)));
+        let count = fields.len();
+        if count > 0 {
+            self.reveal();
+            let dirty = if event == Event::FIELDS_EXPIRED { 0 } else { count as u64 };
+            self.keyspace.journal.record_fields(self.keyspace.selected, self.key, event, fields, dirty);
+        }
+        count
+    }
+
+    /// As `announce`, for an event that names fields.
+    pub fn announce_fields<'n>(&mut self, event: Event, names: impl Iterator<Item = &'n [u8]>) {
+        let journal = &mut self.keyspace.journal;
+        let fields = journal.gather(|touched| names.for_each(|name| touched.add(name)));
+        journal.record_fields(self.keyspace.selected, self.key, event, fields, 0);
     }
 
     /// Journals one more event for a change that has been made already.
@@ -72,12 +90,21 @@ impl<'a, T: Typed> Edit<'a, T> {
         &self.keyspace.database().keys[self.place]
     }
 
+    /// A key that was made for this edit comes into being with its first change.
     #[inline(always)]
-    fn update<R>(&mut self, change: impl FnOnce(&mut Entry) -> R) -> R {
+    fn reveal(&mut self) {
+        if std::mem::replace(&mut self.origin, Origin::Found) == Origin::Created {
+            self.announce(Event::NEW);
+        }
+    }
+
+    #[inline(always)]
+    fn update<R>(&mut self, change: impl FnOnce(&mut T, &mut Journal) -> R) -> R {
         let profile = |entry: &Entry| Profile::of_value(entry, T::KIND, T::ref_cast(entry));
-        let entry = &mut self.keyspace.database_mut().keys[self.place];
+        let Keyspace { databases, selected, journal, .. } = self.keyspace;
+        let entry = &mut databases[selected.number()].keys[self.place];
         let before = profile(entry);
-        let result = change(entry);
+        let result = change(T::ref_cast_mut(entry), journal);
         let after = profile(entry);
         self.keyspace.account_for(self.place, before, after);
         result

@@ -49,6 +49,12 @@ impl Keyspace {
         deadline < self.now && self.expiry.mode != Expiry::Suspended
     }
 
+    /// Exactly the deadlines before this are past.
+    #[inline]
+    pub fn horizon(&self) -> UnixMillis {
+        if self.expiry.mode == Expiry::Suspended { UnixMillis(i64::MIN) } else { self.now }
+    }
+
     /// Whether a command that sets this deadline should delete instead.
     #[inline]
     pub fn is_too_early(&self, deadline: UnixMillis) -> bool {
@@ -68,7 +74,7 @@ impl Keyspace {
         }
     }
 
-    /// Deletes at most one expired key, in a fraction of a microsecond. False when none is left.
+    /// Deletes at most one expired key, or a few fields of one, within microseconds. False when none is left.
     pub fn sweep(&mut self) -> bool {
         if self.next_sweep() > self.now {
             return false;
@@ -79,14 +85,15 @@ impl Keyspace {
     fn sweep_selected(&mut self) -> bool {
         let time = self.now.plus_millis(-1);
         match self.database_mut().keys.sweep(time) {
-            Sweep::Due(place) => {
+            Sweep::Due(place) if self.has_expired(&self.database().keys[place]) => {
                 self.expire(place);
                 self.stats.expired_actively += 1;
-                true
             }
-            Sweep::Progress => true,
-            Sweep::Done => false,
+            Sweep::Due(place) => self.sweep_fields(place),
+            Sweep::Progress => {}
+            Sweep::Done => return false,
         }
+        true
     }
 
     /// Turns to the database with the earliest deadline, and says whether that has passed.

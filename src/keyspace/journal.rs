@@ -36,6 +36,7 @@ impl Event {
     pub const EXPIRE: Self = Self::new(Class::Generic, "expire");
     pub const PERSIST: Self = Self::new(Class::Generic, "persist");
     pub const EXPIRED: Self = Self::new(Class::Expired, "expired");
+    pub const FIELDS_EXPIRED: Self = Self::new(Class::Hash, "hexpired");
     pub const NEW: Self = Self::new(Class::New, "new");
     pub const OVERWRITTEN: Self = Self::new(Class::Overwritten, "overwritten");
     pub const TYPE_CHANGED: Self = Self::new(Class::TypeChanged, "type_changed");
@@ -56,9 +57,39 @@ pub enum Change<'a> {
         db: DbIndex,
         key: &'a [u8],
         event: Event,
+        fields: FieldNames<'a>,
     },
     /// The database was flushed or swapped, so any of its keys may have changed.
     Database(DbIndex),
+}
+
+/// The fields that an event on a hash touched. Other events have none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FieldNames<'a> {
+    ranges: &'a [Range<usize>],
+    names: &'a [u8],
+}
+
+impl<'a> FieldNames<'a> {
+    pub fn iter(self) -> impl ExactSizeIterator<Item = &'a [u8]> {
+        self.ranges.iter().map(move |range| &self.names[range.clone()])
+    }
+}
+
+/// Is told of each field that a change touches.
+pub struct Touched<'a> {
+    journal: &'a mut Journal,
+    count: usize,
+}
+
+impl Touched<'_> {
+    #[inline(always)]
+    pub fn add(&mut self, name: &[u8]) {
+        self.count += 1;
+        if self.journal.has_listeners() {
+            self.journal.push_field(name);
+        }
+    }
 }
 
 bitflags::bitflags! {
@@ -76,12 +107,14 @@ pub struct Journal {
     listeners: Listener,
     dirty: u64,
     records: Vec<Record>,
-    /// The keys of all records, end to end.
-    keys: Vec<u8>,
+    /// Where the name of each field is in `names`.
+    fields: Vec<Range<usize>>,
+    /// The keys and fields of all records, end to end.
+    names: Vec<u8>,
 }
 
 enum Record {
-    Key { db: DbIndex, key: Range<usize>, event: Event },
+    Key { db: DbIndex, key: Range<usize>, event: Event, fields: Range<usize> },
     Database(DbIndex),
 }
 
@@ -113,7 +146,10 @@ impl Journal {
     /// The changes since the last `clear`, in order.
     pub fn changes(&self) -> impl Iterator<Item = Change<'_>> {
         self.records.iter().map(|record| match *record {
-            Record::Key { db, ref key, event } => Change::Key { db, key: &self.keys[key.clone()], event },
+            Record::Key { db, ref key, event, ref fields } => {
+                let fields = FieldNames { ranges: &self.fields[fields.clone()], names: &self.names };
+                Change::Key { db, key: &self.names[key.clone()], event, fields }
+            }
             Record::Database(db) => Change::Database(db),
         })
     }
@@ -121,15 +157,38 @@ impl Journal {
     pub fn clear(&mut self) {
         self.records.clear();
         self.records.shrink_to(Self::KEPT_RECORDS_MAX);
-        self.keys.clear();
-        self.keys.shrink_to(Self::KEPT_BYTES_MAX);
+        self.fields.clear();
+        self.fields.shrink_to(Self::KEPT_RECORDS_MAX);
+        self.names.clear();
+        self.names.shrink_to(Self::KEPT_BYTES_MAX);
     }
 
     #[inline(always)]
     pub(super) fn record(&mut self, db: DbIndex, key: &[u8], event: Event, count: u64) {
+        self.record_fields(db, key, event, 0..0, count);
+    }
+
+    /// Returns the fields that `touch` names, for `record_fields`.
+    #[inline(always)]
+    pub(super) fn gather(&mut self, touch: impl FnOnce(&mut Touched)) -> Range<usize> {
+        let start = self.fields.len();
+        let mut touched = Touched { journal: self, count: 0 };
+        touch(&mut touched);
+        start..start + touched.count
+    }
+
+    #[inline(always)]
+    pub(super) fn record_fields(
+        &mut self,
+        db: DbIndex,
+        key: &[u8],
+        event: Event,
+        fields: Range<usize>,
+        count: u64,
+    ) {
         self.dirty += count;
         if self.has_listeners() {
-            self.push(db, key, event);
+            self.push(db, key, event, fields);
         }
     }
 
@@ -141,9 +200,19 @@ impl Journal {
     }
 
     #[inline(never)]
-    fn push(&mut self, db: DbIndex, key: &[u8], event: Event) {
-        let start = self.keys.len();
-        self.keys.extend_from_slice(key);
-        self.records.push(Record::Key { db, key: start..self.keys.len(), event });
+    fn push(&mut self, db: DbIndex, key: &[u8], event: Event, fields: Range<usize>) {
+        let key = self.keep(key);
+        self.records.push(Record::Key { db, key, event, fields });
+    }
+
+    #[inline(never)]
+    fn push_field(&mut self, name: &[u8]) {
+        let name = self.keep(name);
+        self.fields.push(name);
+    }
+
+    fn keep(&mut self, name: &[u8]) -> Range<usize> {
+        self.names.extend_from_slice(name);
+        self.names.len() - name.len()..self.names.len()
     }
 }

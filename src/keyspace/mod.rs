@@ -7,6 +7,7 @@
 mod database;
 mod edit;
 mod expiry;
+mod fields;
 mod journal;
 mod slot;
 
@@ -15,7 +16,7 @@ use std::time::Duration;
 pub use database::Database;
 pub use edit::{Changes, Edit};
 pub use expiry::Expiry;
-pub use journal::{Change, Class, Event, Journal, Listener};
+pub use journal::{Change, Class, Event, FieldNames, Journal, Listener, Touched};
 use rand::Rng;
 pub use slot::Slot;
 
@@ -41,6 +42,8 @@ pub struct KeyspaceStats {
     pub expired: u64,
     /// The part of `expired` that no command had to find.
     pub expired_actively: u64,
+    pub expired_fields: u64,
+    pub expired_fields_actively: u64,
 }
 
 /// All databases, as seen from the selected one at one instant.

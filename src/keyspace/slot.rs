@@ -43,6 +43,13 @@ impl<'a> Slot<'a> {
         self.entry().and_then(Entry::deadline)
     }
 
+    /// Deletes those of the hash fields `names` that have expired, and the key if they were its last.
+    #[inline(always)]
+    pub fn without_expired<'n>(mut self, names: impl IntoIterator<Item = Key<'n>>) -> Self {
+        self.place = self.place.and_then(|place| self.keyspace.expire_named(self.key.bytes, place, names));
+        self
+    }
+
     #[inline(always)]
     pub fn edit<T: Typed>(self) -> Result<Option<Edit<'a, T>>, WrongType> {
         let Some(place) = self.place else { return Ok(None) };

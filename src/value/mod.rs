@@ -4,6 +4,7 @@
 //! a small value lives inside its entry and has to resize it to grow.
 
 mod entry;
+pub mod hash;
 mod list;
 pub mod set;
 pub mod sorted_set;
@@ -14,6 +15,7 @@ mod testing;
 mod tuning;
 
 pub use entry::{AccessStamp, Body, BodyMut, Entry, Form, Large, Payload};
+pub use hash::Hash;
 pub use list::List;
 use ref_cast::RefCast;
 pub use set::Set;
@@ -104,6 +106,7 @@ macro_rules! with_value {
         match $entry.kind() {
             Kind::String => with_value!(Str, $entry, $value => $body),
             Kind::List => with_value!(List, $entry, $value => $body),
+            Kind::Hash => with_value!(Hash, $entry, $value => $body),
             Kind::Set => with_value!(Set, $entry, $value => $body),
             Kind::SortedSet => with_value!(SortedSet, $entry, $value => $body),
             Kind::Stream => with_value!(Stream, $entry, $value => $body),

@@ -25,6 +25,7 @@ const LEVERS: &[Command] = &[
         "<0|1>",
         "With 0, a key that has expired stays until a command meets it.",
     ),
+    Command::new("set-allow-access-expired", 3, set_allow_access_expired).docs("", "<0|1>", "With 1, no key or field expires."),
     Command::new("quicklist-packed-threshold", 3, quicklist_packed_threshold).docs(
         "",
         "size",
@@ -48,6 +49,12 @@ const NOT_ALLOWED: Error = Error::new(
 
 const BAD_THRESHOLD: Error =
     Error::new("ERR argument must be a memory value bigger than 1 and smaller than 4gb");
+
+#[derive(Default)]
+pub struct ExpiryLevers {
+    no_sweep: bool,
+    no_expiry: bool,
+}
 
 fn debug(call: &mut Call) -> Outcome {
     if !permits(call.core.config.enable_debug_command, call) {
@@ -73,8 +80,21 @@ fn sleep(call: &mut Call) -> Outcome {
 }
 
 fn set_active_expire(call: &mut Call) -> Outcome {
-    let is_active = parse_integer(call.args[2]).is_some_and(|number| number != 0);
-    call.db.set_expiry(if is_active { Expiry::Active } else { Expiry::LazyOnly });
+    pull_expiry_lever(call, |levers, is_on| levers.no_sweep = !is_on)
+}
+
+fn set_allow_access_expired(call: &mut Call) -> Outcome {
+    pull_expiry_lever(call, |levers, is_on| levers.no_expiry = is_on)
+}
+
+fn pull_expiry_lever(call: &mut Call, pull: fn(&mut ExpiryLevers, bool)) -> Outcome {
+    let levers = &mut call.services.expiry_levers;
+    pull(levers, parse_integer(call.args[2]).is_some_and(|number| number != 0));
+    call.db.set_expiry(match levers {
+        ExpiryLevers { no_expiry: true, .. } => Expiry::Suspended,
+        ExpiryLevers { no_sweep: true, .. } => Expiry::LazyOnly,
+        _ => Expiry::Active,
+    });
     call.reply.ok();
     Ok(())
 }

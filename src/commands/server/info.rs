@@ -155,6 +155,8 @@ fn stats(call: &Call, report: &mut Report) {
     report.field("instantaneous_input_kbps", format_args!("{:.2}", rates.bytes_in / 1024.0));
     report.field("instantaneous_output_kbps", format_args!("{:.2}", rates.bytes_out / 1024.0));
     report.field("rejected_connections", stats.connections_rejected);
+    report.field("expired_subkeys", keys.expired_fields);
+    report.field("expired_subkeys_active", keys.expired_fields_actively);
     report.field("expired_keys", keys.expired);
     report.field("expired_keys_active", keys.expired_actively);
     report.field(
