@@ -37,7 +37,7 @@ pub fn small_tuning() -> Tuning {
 /// Names that often repeat: integers, short text, and now and then text too long to be packed.
 pub fn name() -> impl Strategy<Value = Vec<u8>> {
     let names = prop_oneof![
-        20 => (-3..5).prop_map(|number: i64| number.to_string()),
+        20 => (-3..5i64).prop_map(|number| number.to_string()),
         20 => (0..8usize).prop_map(|len| "m".repeat(len)),
         1 => prop_oneof![19..23usize, 126..130usize, 252..258usize].prop_map(|len| "x".repeat(len)),
     ];

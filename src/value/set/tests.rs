@@ -9,7 +9,7 @@ use crate::value::testing::{self, seeded, small_tuning};
 type Model = BTreeSet<Vec<u8>>;
 
 fn members() -> impl Strategy<Value = Vec<Vec<u8>>> {
-    let integer = (-9..9).prop_map(|number: i64| number.pow(7).to_string().into_bytes());
+    let integer = (-9..9i64).prop_map(|number| number.pow(7).to_string().into_bytes());
     prop_oneof![vec(integer, 1..6), vec(testing::name(), 1..6)]
 }
 
