@@ -1,6 +1,7 @@
 //! Tests that drive the engine directly, with no socket and on a clock of their own.
 
 mod admission;
+mod collections;
 mod expiry;
 mod write_stream;
 
@@ -27,25 +28,31 @@ struct Bench {
 
 struct Clock {
     millis: i64,
+    /// A client that has closed its end, though the engine has not been told.
+    gone: Option<ClientId>,
 }
 
 impl Bench {
     fn new(seed: u64) -> Self {
         let mut rng = SmallRng::seed_from_u64(seed);
         let mut engine = commands::engine(Config::default(), Hasher::new(&mut rng), rng);
-        let clock = Clock { millis: START_MILLIS };
+        let clock = Clock { millis: START_MILLIS, gone: None };
         let client = engine.connect(Peer::Unix, &clock).unwrap();
         Self { engine, clock, client }
     }
 
-    /// If the command blocks, time passes until it is answered.
-    fn call(&mut self, command: &[impl AsRef<[u8]>]) -> Reply {
+    fn send(&mut self, client: ClientId, command: &[impl AsRef<[u8]>]) {
         let (request, mut batch) = (encode(command), Box::<Batch>::default());
-        batch.client = self.client;
+        batch.client = client;
         batch.input.room().0.extend(request);
         let limits = Limits { bulk_bytes_max: usize::MAX / 2, request_bytes_max: usize::MAX };
         batch.prepare(limits, &self.engine.table, self.engine.db.hasher());
         self.engine.run(&[batch], &mut self.clock);
+    }
+
+    /// If the command blocks, time passes until it is answered.
+    fn call(&mut self, command: &[impl AsRef<[u8]>]) -> Reply {
+        self.send(self.client, command);
         let mut raw = Vec::new();
         loop {
             self.engine.drain_output(|_, output| raw.extend(output.reply.into_bytes()));
@@ -90,8 +97,8 @@ impl Host for Clock {
         Ok(())
     }
 
-    fn is_connected(&self, _: ClientId) -> bool {
-        true
+    fn is_connected(&self, client: ClientId) -> bool {
+        self.gone != Some(client)
     }
 
     fn traffic(&self) -> Traffic {

@@ -13,7 +13,7 @@ const YEAR_MILLIS: i64 = 365 * 24 * 3600 * 1000;
 /// What Redis does not replicate either: when a consumer was last seen, and how nodes are laid out.
 const LOCAL_FIELDS: [&str; 4] = ["seen-time", "active-time", "radix-tree-keys", "radix-tree-nodes"];
 
-fn lines(commands: &[Command]) -> Vec<String> {
+pub fn lines(commands: &[Command]) -> Vec<String> {
     commands.iter().map(|command| quoting::join(command)).collect()
 }
 

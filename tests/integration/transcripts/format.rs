@@ -26,6 +26,8 @@ pub enum Step<'a> {
     Send(Request),
     /// `<`, `<*`, `<%`, `<~` and `<!`.
     Expect(Expected),
+    /// `>!`: the client closes its connection.
+    HangUp,
     /// `@ name`: the lines that follow belong to this connection.
     Switch(&'a str),
     /// `? field:value`: wait until `INFO` says so.
@@ -71,7 +73,7 @@ impl Case<'_> {
             Step::Send(request) => (request.bytes.split(|byte| !byte.is_ascii_alphabetic()))
                 .any(|word| SERVER_WIDE.split(' ').any(|name| word.eq_ignore_ascii_case(name.as_bytes()))),
             Step::Await { .. } => true,
-            Step::Expect(_) | Step::Switch(_) => false,
+            Step::Expect(_) | Step::HangUp | Step::Switch(_) => false,
         })
     }
 }
@@ -86,6 +88,7 @@ impl<'a> Step<'a> {
         Ok(match marker {
             ">" | ">&" => send(encode(&quoting::split(rest).ok_or("open quote or unknown escape")?), false),
             ">>" | ">>&" => send(unescaped()?, true),
+            ">!" => Self::HangUp,
             "<" => expect(None)?,
             "<*" => expect(Some(Unordered::Items))?,
             "<%" => expect(Some(Unordered::Pairs))?,

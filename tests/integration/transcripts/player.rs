@@ -71,6 +71,7 @@ impl<'a> Player<'a> {
             match &line.step {
                 Step::Send(request) => self.client()?.send_raw(&request.bytes)?,
                 Step::Expect(expected) => self.expect(first, line, expected)?,
+                Step::HangUp => drop(self.clients.remove(self.current)),
                 Step::Switch(name) => self.current = name,
                 Step::Await { field, value } => {
                     await_info(&mut Client::tcp(self.server.address())?, field, value)?;
