@@ -10,4 +10,5 @@ mod network;
 mod order;
 mod process;
 mod quoting;
+mod tidy;
 mod transcripts;
