@@ -5,6 +5,7 @@ mod connection;
 mod hash;
 mod keys;
 mod list;
+mod pubsub;
 mod server;
 mod set;
 mod sorted_set;
@@ -13,6 +14,7 @@ mod string;
 mod support;
 #[cfg(test)]
 mod tests;
+mod transactions;
 
 use rand::rngs::SmallRng;
 use server::Identity;
@@ -32,6 +34,7 @@ const FAMILIES: &[Family] = &[
     keys::search::FAMILY,
     list::FAMILY,
     list::ends::FAMILY,
+    pubsub::FAMILY,
     server::admin::FAMILY,
     server::command::FAMILY,
     server::databases::FAMILY,
@@ -57,12 +60,12 @@ const FAMILIES: &[Family] = &[
     string::increx::FAMILY,
     string::lcs::FAMILY,
     string::set::FAMILY,
+    transactions::FAMILY,
 ];
 
 /// What commands keep between calls, beyond the engine's own state.
 pub struct Services {
     identity: Identity,
-    expiry_levers: server::debug::ExpiryLevers,
 }
 
 pub type Engine = engine::Engine<Services>;
@@ -74,7 +77,7 @@ type Listed = command::Listed<Services>;
 
 /// An empty engine that knows every command.
 pub fn engine(config: Config, hasher: Hasher, mut rng: SmallRng) -> Engine {
-    let services = Services { identity: Identity::new(&mut rng), expiry_levers: Default::default() };
+    let services = Services { identity: Identity::new(&mut rng) };
     Engine::new(config, CommandTable::new(FAMILIES), services, hasher, rng)
 }
 

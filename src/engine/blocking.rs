@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use super::client::State;
 use super::request::OwnedRequest;
-use super::{ClientId, Context};
+use super::{ClientId, Conditions, Context, Error, ReplyMode, Request};
 use crate::collections::Key;
 use crate::keyspace::{Change, DbIndex, Journal, Listener};
 use crate::resp::Reply;
@@ -72,8 +72,6 @@ pub struct Blocked {
     timeouts: BTreeSet<(UnixMillis, ClientId)>,
     retries: BTreeMap<(UnixMillis, Ticket), ClientId>,
     ready_keys: VecDeque<(DbIndex, Box<[u8]>)>,
-    /// Clients that have been answered, and whose backlogs are yet to run.
-    resumed: VecDeque<ClientId>,
     next_ticket: Ticket,
 }
 
@@ -108,13 +106,8 @@ impl Blocked {
         !self.ready_keys.is_empty()
     }
 
-    #[inline]
-    pub(super) fn next_resumed(&mut self) -> Option<ClientId> {
-        self.resumed.pop_front()
-    }
-
     pub(super) fn note(&mut self, change: Change) {
-        let (Change::Key { db, .. } | Change::Database(db)) = change;
+        let db = change.db();
         let Some(queues) = self.queues.get_mut(&db) else { return };
         let mut make_ready = |key: &[u8], queue: &mut Queue| {
             if !std::mem::replace(&mut queue.is_ready, true) {
@@ -135,7 +128,6 @@ impl Blocked {
         if let Some((ticket, wait)) = self.waits.remove(&client) {
             self.leave_queues(client, ticket, &wait, journal);
         }
-        self.resumed.retain(|&other| other != client);
     }
 
     fn add(&mut self, client: ClientId, wait: Wait, journal: &mut Journal) {
@@ -185,10 +177,39 @@ impl Blocked {
 }
 
 impl<S> Context<'_, S> {
-    /// Answers a command that would block where it may not, as in a transaction or a script.
-    pub fn refuse_wait(&mut self, wait: &Wait, reply: &mut Reply) {
-        (wait.nothing)(reply);
-        self.count_call(wait);
+    /// As `execute`, where waiting is not allowed: in a transaction, a script or a replay.
+    #[inline(never)]
+    pub fn execute_at_once(&mut self, client: ClientId, request: Request, reply: &mut Reply) {
+        if let Some(wait) = self.execute(client, request, reply) {
+            (wait.nothing)(reply);
+            self.count_call(&wait);
+        }
+    }
+
+    /// Ends a client's wait with `error`, or else as a time-out. False if it was not waiting.
+    pub fn unblock(&mut self, client: ClientId, error: Option<Error>) -> bool {
+        let Some((ticket, wait)) = self.core.blocked.waits.remove(&client) else { return false };
+        self.answer(client, |context, reply| match &error {
+            Some(error) => context.core.stats.report_error(error, reply),
+            None => reply.null_array(),
+        });
+        if let Some(command) = wait.request.command {
+            self.core.stats.commands[command.index()].failed += u64::from(error.is_some());
+        }
+        self.count_call(&wait);
+        self.resume(client, ticket, &wait);
+        true
+    }
+
+    /// Runs `work` with the reply of a blocked client, who may have turned its replies off.
+    fn answer<R>(&mut self, client: ClientId, work: impl FnOnce(&mut Self, &mut Reply) -> R) -> R {
+        self.with_client(client, |context, reply| {
+            let (mark, result) = (reply.mark(), work(context, reply));
+            if context.core.clients[client].reply_mode() == ReplyMode::Off {
+                reply.rewind(mark);
+            }
+            result
+        })
     }
 
     #[cold]
@@ -229,7 +250,7 @@ impl<S> Context<'_, S> {
         }
         let (ticket, wait) = self.core.blocked.waits.remove(&client).expect("it was just seen");
         self.core.timer.read();
-        let again = self.with_client(client, |context, reply| {
+        let again = self.answer(client, |context, reply| {
             wait.request.lend(|request| context.execute(client, request, reply))
         });
         self.core.stream.finish_unit();
@@ -241,8 +262,14 @@ impl<S> Context<'_, S> {
         }
     }
 
+    /// A retry may write, so it waits for the end of a pause.
+    pub(super) fn next_retry(&self) -> UnixMillis {
+        let is_paused = self.core.conditions.contains(Conditions::PAUSED);
+        if is_paused { UnixMillis::NEVER } else { self.core.blocked.next_retry() }
+    }
+
     pub(super) fn retry_blocked(&mut self) {
-        while self.core.blocked.next_retry() <= self.db.now() {
+        while self.next_retry() <= self.db.now() {
             let (_, client) = self.core.blocked.retries.pop_first().expect("one is due");
             self.offer(client, None);
             self.serve_blocked();
@@ -252,16 +279,13 @@ impl<S> Context<'_, S> {
     pub(super) fn time_out_blocked(&mut self) {
         while self.core.blocked.next_timeout() <= self.db.now() {
             let (_, client) = self.core.blocked.timeouts.pop_first().expect("one is due");
-            let (ticket, wait) = self.core.blocked.waits.remove(&client).expect("only the blocked time out");
-            self.core.clients.reply_to(client).null_array();
-            self.count_call(&wait);
-            self.resume(client, ticket, &wait);
+            self.unblock(client, None);
         }
     }
 
     fn resume(&mut self, client: ClientId, ticket: Ticket, wait: &Wait) {
         self.core.blocked.leave_queues(client, ticket, wait, &mut self.db.journal);
-        self.core.blocked.resumed.push_back(client);
+        self.core.clients.resume(client);
     }
 
     fn count_call(&mut self, wait: &Wait) {

@@ -8,7 +8,7 @@ use super::request::OwnedRequest;
 use super::{Client, ClientId, Context, Core, Error, Host};
 use crate::collections::{Key, KeyHash, Sds};
 use crate::keyspace::{DbIndex, Keyspace};
-use crate::resp::{LARGE_BYTES_MIN, Reply};
+use crate::resp::{LARGE_BYTES_MIN, Protocol, Reply};
 use crate::sys::UnixMillis;
 use crate::value::string::Source;
 
@@ -81,6 +81,17 @@ impl<'a, S> Call<'a, S> {
     pub fn select(&mut self, index: DbIndex) {
         self.db.select(index);
         self.client().db = index;
+    }
+
+    pub fn set_protocol(&mut self, protocol: Protocol) {
+        self.reply.protocol = protocol;
+        self.client().set_protocol(protocol);
+    }
+
+    /// Call it after changing what the client watches, tracks or subscribes to, or the settings.
+    pub fn update_listeners(&mut self) {
+        let client = self.client;
+        self.nested().0.update_listeners(client);
     }
 
     /// For a count of arguments that the arity allows but the command does not.

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::client::State;
-use super::{Context, Ending};
+use super::effects::INVALIDATIONS_PER_STEP;
+use super::{Cause, Context, Ending, Modes};
 use crate::sys::UnixMillis;
 
 /// When each chore may next run.
@@ -29,6 +30,9 @@ impl<S> Context<'_, S> {
         schedule.sweep = schedule.sweep.min(now.plus_millis(SWEEP_PAUSE_MILLIS));
         schedule.idle_check = schedule.idle_check.min(now.plus_millis(IDLE_CHECK_PAUSE_MILLIS));
 
+        if self.core.pause.end() <= now {
+            self.unpause();
+        }
         if self.next_sweep() <= now {
             self.sweep();
         }
@@ -38,8 +42,18 @@ impl<S> Context<'_, S> {
         if self.next_idle_check() <= now {
             self.end_idle_clients();
         }
-        let next_for_blocked = self.core.blocked.next_timeout().min(self.core.blocked.next_retry());
-        self.next_sweep().min(self.next_idle_check()).min(next_for_blocked)
+        let next_for_blocked = self.core.blocked.next_timeout().min(self.next_retry());
+        let deadlines = [self.next_sweep(), self.next_idle_check(), next_for_blocked, self.core.pause.end()];
+        deadlines.into_iter().fold(self.send_invalidations(), Ord::min)
+    }
+
+    /// Returns when there will be more to send.
+    fn send_invalidations(&mut self) -> UnixMillis {
+        let core = &mut *self.core;
+        let keys_max = core.config.tracking_table_max_keys;
+        core.tracking.broadcast(&mut core.clients);
+        core.tracking.shrink(keys_max, INVALIDATIONS_PER_STEP, &mut core.rng, &mut core.clients);
+        if core.tracking.excess(keys_max) > 0 { self.db.now() } else { UnixMillis::NEVER }
     }
 
     fn next_sweep(&self) -> UnixMillis {
@@ -63,7 +77,7 @@ impl<S> Context<'_, S> {
     fn sweep_once(&mut self) -> bool {
         let more = self.db.sweep();
         if !self.db.journal.is_empty() {
-            self.apply_effects(None);
+            self.apply_effects(Cause::Server);
             self.finish_unit();
         }
         more
@@ -78,8 +92,11 @@ impl<S> Context<'_, S> {
         let (now, timeout) = (self.db.now(), Duration::from_secs(self.core.config.timeout));
         self.core.schedule.idle_check = now.plus_millis(IDLE_CHECK_PAUSE_MILLIS);
         let clients = self.core.clients.iter();
-        let idle = clients
-            .filter(|(_, client)| client.state == State::Ready && now.since(client.last_active) > timeout);
+        let idle = clients.filter(|(_, client)| {
+            client.state == State::Ready
+                && !client.modes.contains(Modes::SUBSCRIBED)
+                && now.since(client.last_active) > timeout
+        });
         for id in idle.map(|(id, _)| id).collect::<Vec<_>>() {
             self.core.log.verbose(format_args!("Closing idle client {}", self.core.clients[id].peer));
             self.core.clients.end(id, Ending::AfterReplies);

@@ -1,14 +1,15 @@
 //! What the engine keeps for each client.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::fmt;
 use std::net::SocketAddr;
 use std::ops::{Index, IndexMut};
 
+use super::Transaction;
 use super::request::OwnedRequest;
 use crate::config::{Config, OutputLimit};
 use crate::keyspace::DbIndex;
-use crate::resp::{ProtocolError, Reply};
+use crate::resp::{Protocol, ProtocolError, Reply};
 use crate::sys::UnixMillis;
 
 /// A client's place in the table. It is used again once the host has reported the client gone.
@@ -20,6 +21,28 @@ impl ClientId {
     pub fn index(self) -> usize {
         self.0 as usize
     }
+}
+
+/// A client's number as `CLIENT ID` gives it, which is never used twice.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Serial(pub u64);
+
+bitflags::bitflags! {
+    /// States of a client in which its requests must be screened.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Modes: u32 {
+        const IN_TRANSACTION = 1;
+        const SUBSCRIBED = 1 << 1;
+        const TRACKED = 1 << 2;
+        const MUTED = 1 << 3;
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReplyMode {
+    On,
+    Off,
+    SkipNext,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -70,12 +93,14 @@ pub struct Labels {
 }
 
 pub struct Client {
-    /// As `CLIENT ID` gives it: never used twice.
-    pub serial: u64,
+    pub serial: Serial,
     pub peer: Peer,
     pub labels: Labels,
     pub db: DbIndex,
     pub last_active: UnixMillis,
+    pub(super) modes: Modes,
+    transaction: Option<Box<Transaction>>,
+    reply_mode: ReplyMode,
     pub(super) state: State,
     pub(super) backlog: Backlog,
     /// While the client's own requests run, this holds only what others send it meanwhile.
@@ -83,6 +108,57 @@ pub struct Client {
     /// The size of its last replies, which the next ones tend to have too.
     reply_bytes_hint: u32,
     awaits_delivery: bool,
+}
+
+impl Client {
+    pub fn modes(&self) -> Modes {
+        self.modes
+    }
+
+    pub fn speaks_resp3(&self) -> bool {
+        self.reply.is_resp3()
+    }
+
+    #[inline]
+    pub fn transaction(&self) -> Option<&Transaction> {
+        self.transaction.as_deref()
+    }
+
+    pub fn begin_transaction(&mut self) {
+        self.transaction = Some(Box::default());
+        self.modes.insert(Modes::IN_TRANSACTION);
+    }
+
+    pub fn take_transaction(&mut self) -> Option<Box<Transaction>> {
+        self.modes.remove(Modes::IN_TRANSACTION);
+        self.transaction.take()
+    }
+
+    #[inline]
+    pub fn reply_mode(&self) -> ReplyMode {
+        self.reply_mode
+    }
+
+    pub fn set_reply_mode(&mut self, mode: ReplyMode) {
+        self.reply_mode = mode;
+        self.modes.set(Modes::MUTED, mode != ReplyMode::On);
+    }
+
+    #[inline]
+    pub(super) fn transaction_mut(&mut self) -> Option<&mut Transaction> {
+        self.transaction.as_deref_mut()
+    }
+
+    pub(super) fn set_protocol(&mut self, protocol: Protocol) {
+        self.reply.protocol = protocol;
+    }
+
+    #[inline]
+    fn reserve_reply(&mut self) {
+        if self.reply.is_empty() {
+            self.reply.reserve(self.reply_bytes_hint as usize + 64);
+        }
+    }
 }
 
 /// What arrived while a client was blocked.
@@ -105,8 +181,11 @@ pub struct Output {
 pub struct Clients {
     slots: Vec<Option<Box<Client>>>,
     vacant: Vec<ClientId>,
-    last_serial: u64,
+    by_serial: HashMap<Serial, ClientId>,
+    last_serial: Serial,
     awaiting_delivery: Vec<ClientId>,
+    /// Clients that wait no longer, and whose backlogs are yet to run.
+    resumed: VecDeque<ClientId>,
 }
 
 impl Clients {
@@ -120,16 +199,38 @@ impl Clients {
         (0..).map(ClientId).zip(&self.slots).filter_map(|(id, slot)| Some((id, slot.as_deref()?)))
     }
 
+    pub fn with_serial(&self, serial: Serial) -> Option<ClientId> {
+        self.by_serial.get(&serial).copied()
+    }
+
     /// Has the host close the connection. The client stays in the table until it has.
     pub fn end(&mut self, id: ClientId, ending: Ending) {
         self[id].state = State::Ending(ending);
         self.schedule_delivery(id);
     }
 
-    /// Where to write to a client other than the one whose command is running.
+    /// Where to write to any client. If its own command is running, this follows that one's reply.
+    #[inline]
     pub fn reply_to(&mut self, id: ClientId) -> &mut Reply {
         self.schedule_delivery(id);
-        &mut self[id].reply
+        let client = &mut self[id];
+        client.reserve_reply();
+        &mut client.reply
+    }
+
+    /// Whether a client whose reply is lent has been sent something meanwhile.
+    #[inline]
+    pub(super) fn has_mail(&self, id: ClientId) -> bool {
+        !self[id].reply.is_empty()
+    }
+
+    pub(super) fn resume(&mut self, id: ClientId) {
+        self.resumed.push_back(id);
+    }
+
+    #[inline]
+    pub(super) fn next_resumed(&mut self) -> Option<ClientId> {
+        self.resumed.pop_front()
     }
 
     pub(super) fn add(&mut self, peer: Peer, now: UnixMillis) -> ClientId {
@@ -137,13 +238,17 @@ impl Clients {
             self.slots.push(None);
             ClientId(self.slots.len() as u32 - 1)
         });
-        self.last_serial += 1;
+        self.last_serial.0 += 1;
+        self.by_serial.insert(self.last_serial, id);
         self.slots[id.index()] = Some(Box::new(Client {
             serial: self.last_serial,
             peer,
             labels: Labels::default(),
             db: DbIndex::default(),
             last_active: now,
+            modes: Modes::empty(),
+            transaction: None,
+            reply_mode: ReplyMode::On,
             state: State::Ready,
             backlog: Backlog::default(),
             reply: Reply::default(),
@@ -157,7 +262,9 @@ impl Clients {
         if self[id].awaits_delivery {
             self.awaiting_delivery.retain(|&other| other != id);
         }
-        self.slots[id.index()] = None;
+        self.resumed.retain(|&other| other != id);
+        let client = self.slots[id.index()].take().expect("a connected client");
+        self.by_serial.remove(&client.serial);
         self.vacant.push(id);
     }
 
@@ -165,38 +272,35 @@ impl Clients {
     #[inline]
     pub(super) fn lend_reply(&mut self, id: ClientId) -> Reply {
         let client = &mut self[id];
-        let mut reply = client.reply.take();
-        if reply.is_empty() {
-            reply.reserve(client.reply_bytes_hint as usize + 64);
-        }
-        reply
+        client.reserve_reply();
+        client.reply.take()
     }
 
     /// Adds to a lent reply what has been sent to its client meanwhile.
     pub(super) fn catch_up(&mut self, id: ClientId, lent: &mut Reply) {
-        if !self[id].reply.is_empty() {
-            lent.append(self[id].reply.take());
+        if self.has_mail(id) {
+            lent.append(&self[id].reply.take());
         }
     }
 
     #[inline]
     pub(super) fn return_reply(&mut self, id: ClientId, mut lent: Reply) {
         self.catch_up(id, &mut lent);
-        if lent.is_empty() {
-            // A client that has nothing to send holds no buffer.
-            self[id].reply.protocol = lent.protocol;
-        } else {
-            self[id].reply_bytes_hint = lent.copied_len().min(Self::REPLY_BYTES_HINT_MAX) as u32;
-            *self.reply_to(id) = lent;
+        // A client that has nothing to send holds no buffer.
+        if !lent.is_empty() {
+            self[id].reply = lent;
+            self.schedule_delivery(id);
         }
     }
 
-    pub(super) fn drain_output(&mut self, config: &Config, mut deliver: impl FnMut(ClientId, Output)) {
+    pub(super) fn drain_output(&mut self, config: &Config, deliver: &mut dyn FnMut(ClientId, Output)) {
         for id in self.awaiting_delivery.drain(..) {
             let client = self.slots[id.index()].as_mut().expect("a removed client awaits nothing");
             client.awaits_delivery = false;
             let ending = if let State::Ending(ending) = client.state { Some(ending) } else { None };
-            let limit = config.client_output_buffer_limit.normal;
+            let limits = &config.client_output_buffer_limit;
+            let limit = if client.modes.contains(Modes::SUBSCRIBED) { limits.pubsub } else { limits.normal };
+            client.reply_bytes_hint = client.reply.copied_len().min(Self::REPLY_BYTES_HINT_MAX) as u32;
             deliver(id, Output { reply: client.reply.take(), limit, ending });
         }
     }

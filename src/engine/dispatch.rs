@@ -2,8 +2,8 @@
 
 use super::blocking::Wait;
 use super::command::{CommandTable, Handler, Listed};
-use super::{Call, ClientId, Core, Ending, Error, Host, Request};
-use crate::keyspace::Keyspace;
+use super::{Call, Cause, ClientId, Core, Ending, Error, Host, Request};
+use crate::keyspace::{Keyspace, Listener};
 use crate::resp::Reply;
 
 /// The engine and its host, borrowed for running commands.
@@ -56,13 +56,19 @@ impl<'a, S> Context<'a, S> {
             self.core.stats.report_error(&error, reply);
         }
         if !self.db.journal.is_empty() || self.core.stream.has_rewrite() {
-            self.apply_effects((self.db.journal.dirty() != dirty).then_some(args));
+            self.apply_effects(Cause::Command {
+                client,
+                write: (self.db.journal.dirty() != dirty).then_some(args),
+            });
+        }
+        if self.db.journal.listeners().contains(Listener::TRACKERS) {
+            self.note_reads(client, command, args);
         }
         wait
     }
 
     #[inline(always)]
-    fn admit(&self, request: Request) -> Option<(&'a Listed<S>, Handler<S>)> {
+    pub(super) fn admit(&self, request: Request) -> Option<(&'a Listed<S>, Handler<S>)> {
         let listed = &self.table[request.command?];
         listed
             .command
@@ -72,34 +78,20 @@ impl<'a, S> Context<'a, S> {
     }
 
     #[cold]
-    fn reject(&mut self, client: ClientId, request: Request, reply: &mut Reply) {
+    pub(super) fn reject(&mut self, client: ClientId, request: Request, reply: &mut Reply) {
         let (name, rest) = (request.args[0], &request.args[1..]);
-        let error = match request.command.map(|id| &self.table[id]) {
+        match request.command.map(|id| &self.table[id]) {
             None if looks_like_http(name) => {
                 let peer = self.core.clients[client].peer;
                 self.core.log.verbose(format_args!("Dropped an HTTP request from {peer}"));
-                return self.core.clients.end(client, Ending::AtOnce);
+                self.core.clients.end(client, Ending::AtOnce);
             }
-            None => Error::unknown_command(name, rest),
+            None => self.refuse(client, None, Error::unknown_command(name, rest), reply),
             Some(listed) if !listed.command.subcommands.is_empty() && !rest.is_empty() => {
-                Error::unknown_subcommand(listed.command.name, rest[0])
+                self.refuse(client, None, Error::unknown_subcommand(listed.command.name, rest[0]), reply);
             }
-            Some(listed) => {
-                self.core.stats.commands[listed.id.index()].rejected += 1;
-                Error::arity(&listed.full_name)
-            }
-        };
-        self.core.stats.report_error(&error, reply);
-    }
-
-    /// Tells everyone who listens what the journal holds. `write` is the command, if it changed data.
-    pub(super) fn apply_effects(&mut self, write: Option<&[&[u8]]>) {
-        for change in self.db.journal.changes() {
-            self.core.stream.note(change);
-            self.core.blocked.note(change);
+            Some(listed) => self.refuse(client, Some(listed), Error::arity(&listed.full_name), reply),
         }
-        self.core.stream.finish_command(self.db.selected(), write);
-        self.db.journal.clear();
     }
 }
 

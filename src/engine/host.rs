@@ -1,6 +1,6 @@
 //! What the engine needs from whatever runs it.
 
-use super::ClientId;
+use super::{ClientId, Guest};
 use crate::config::{ChangeError, Config};
 use crate::sys::UnixMicros;
 
@@ -19,6 +19,12 @@ pub trait Host {
 
     /// Stops the server once the current requests are done.
     fn shut_down(&mut self);
+
+    /// A long command should give up once this is true.
+    fn is_shutting_down(&self) -> bool;
+
+    /// Called from within a long command: gives the other connections one turn, without waiting.
+    fn serve_meanwhile(&mut self, guest: &mut dyn Guest);
 }
 
 #[derive(Clone, Copy, Debug, Default)]

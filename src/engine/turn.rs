@@ -3,11 +3,11 @@
 use super::client::State;
 use super::lookahead::{self, Step};
 use super::request::OwnedRequest;
-use super::{Batch, ClientId, Context, Ending, Error, Request};
+use super::{Batch, ClientId, Conditions, Context, Ending, Error, Request};
 use crate::resp::{ProtocolError, Reply};
 
 impl<S> Context<'_, S> {
-    pub(super) fn run_batches(&mut self, batches: &[Box<Batch>]) {
+    pub(super) fn look_ahead(&mut self, batches: &[Box<Batch>]) {
         self.read_clock();
         // Step by step across all connections, so that even lone requests' misses overlap.
         for step in Step::ALL {
@@ -16,11 +16,9 @@ impl<S> Context<'_, S> {
                 lookahead::start(step, batch, self.db.database().keys(), self.table);
             }
         }
-        batches.iter().for_each(|batch| self.run_batch(batch));
-        self.run_backlogs();
     }
 
-    fn run_batch(&mut self, batch: &Batch) {
+    pub(super) fn run_batch(&mut self, batch: &Batch) {
         let client = batch.client;
         let all_args: Vec<&[u8]> = batch.input.args().collect();
         self.with_client(client, |context, reply| {
@@ -46,6 +44,7 @@ impl<S> Context<'_, S> {
                 None => {}
             }
         });
+        self.run_backlogs();
     }
 
     /// Runs `work` in the client's database, with the client's reply.
@@ -71,18 +70,33 @@ impl<S> Context<'_, S> {
         if self.core.timer.clock_is_stale() {
             self.read_clock();
         }
-        if let Some(wait) = self.execute(client, request, reply) {
-            self.suspend(client, *wait);
+        if self.must_screen(client) {
+            self.screen(client, request, reply);
+        } else {
+            self.run(client, request, reply);
         }
-        if self.core.stream.unit_is_open() || self.core.blocked.has_ready_keys() {
+        if self.core.stream.unit_is_open()
+            | self.core.blocked.has_ready_keys()
+            | self.core.clients.has_mail(client)
+        {
             self.finish_unit();
             self.core.clients.catch_up(client, reply);
         }
     }
 
+    #[inline(always)]
+    pub(super) fn run(&mut self, client: ClientId, request: Request, reply: &mut Reply) {
+        if let Some(wait) = self.execute(client, request, reply) {
+            self.suspend(client, *wait);
+        }
+    }
+
     pub(super) fn finish_unit(&mut self) {
-        self.core.stream.finish_unit();
-        self.serve_blocked();
+        // While the server is busy, the open unit is that of the long command.
+        if !self.core.conditions.contains(Conditions::BUSY) {
+            self.core.stream.finish_unit();
+            self.serve_blocked();
+        }
     }
 
     #[cold]
@@ -101,7 +115,10 @@ impl<S> Context<'_, S> {
 
     /// Runs what arrived for clients that are no longer blocked.
     pub(super) fn run_backlogs(&mut self) {
-        while let Some(id) = self.core.blocked.next_resumed() {
+        if self.core.conditions.contains(Conditions::BUSY) {
+            return;
+        }
+        while let Some(id) = self.core.clients.next_resumed() {
             if self.core.clients[id].state == State::Waiting {
                 self.core.clients[id].state = State::Ready;
                 self.with_client(id, |context, reply| while context.run_deferred(id, reply) {});
@@ -144,7 +161,7 @@ impl<S> Context<'_, S> {
         self.core.clients.end(id, Ending::AfterReplies);
     }
 
-    fn cut_off_for_input(&mut self, id: ClientId) {
+    pub(super) fn cut_off_for_input(&mut self, id: ClientId) {
         let peer = self.core.clients[id].peer;
         self.core.log.warning(format_args!("Closing client that reached max query buffer length: {peer}"));
         self.core.stats.input_limit_disconnections += 1;

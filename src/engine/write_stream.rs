@@ -105,7 +105,7 @@ impl WriteStream {
     pub(super) fn finish_command(&mut self, db: DbIndex, write: Option<&[&[u8]]>) {
         if self.has_rewrite() {
             let (rewrite, commands) = (self.rewrite.take(), std::mem::take(&mut self.rewrite_commands));
-            self.extend_unit(db, commands).append(rewrite);
+            self.extend_unit(db, commands).append(&rewrite);
         } else if let Some(args) = write
             && self.is_on
         {

@@ -5,17 +5,28 @@ use crate::collections::dict::{Place, Sweep};
 use crate::sys::UnixMillis;
 use crate::value::Entry;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Expiry {
-    Active,
-    /// Only commands find expired keys.
-    LazyOnly,
-    /// Nothing expires. A replayed write stream says for itself when a key went.
-    Suspended,
+bitflags::bitflags! {
+    /// Reasons not to delete what has expired. Any of them stops the sweep.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Hold: u8 {
+        /// Only commands find expired keys.
+        const DEBUG_LAZY = 1;
+        /// Nothing expires.
+        const DEBUG_KEEP = 1 << 1;
+        /// Nothing expires: a replayed write stream says for itself when a key went.
+        const REPLAY = 1 << 2;
+        /// Readers do not see what has expired, but leave it there.
+        const PAUSE = 1 << 3;
+    }
+}
+
+impl Hold {
+    const STOPS_TIME: Self = Self::DEBUG_KEEP.union(Self::REPLAY);
+    const STOPS_READERS: Self = Self::PAUSE;
 }
 
 pub(super) struct State {
-    mode: Expiry,
+    holds: Hold,
     /// No deadline in any database is earlier.
     earliest: UnixMillis,
     /// The database that the sweep has come to.
@@ -24,7 +35,7 @@ pub(super) struct State {
 
 impl State {
     pub fn new() -> Self {
-        Self { mode: Expiry::Active, earliest: UnixMillis::NEVER, hand: DbIndex(0) }
+        Self { holds: Hold::empty(), earliest: UnixMillis::NEVER, hand: DbIndex(0) }
     }
 
     #[inline]
@@ -34,31 +45,37 @@ impl State {
 }
 
 impl Keyspace {
-    pub fn set_expiry(&mut self, mode: Expiry) {
-        self.expiry.mode = mode;
+    pub fn hold_expiry(&mut self, hold: Hold, is_held: bool) {
+        self.expiry.holds.set(hold, is_held);
+        self.censored = None;
+    }
+
+    /// Whether a read may delete what it finds expired.
+    pub(super) fn readers_delete(&self) -> bool {
+        !self.expiry.holds.intersects(Hold::STOPS_READERS)
     }
 
     /// Whether commands come from a write stream, which has settled whatever depended on the clock.
     pub fn is_replaying(&self) -> bool {
-        self.expiry.mode == Expiry::Suspended
+        self.expiry.holds.contains(Hold::REPLAY)
     }
 
     /// Whether something with this deadline has expired. It lives through that very millisecond.
     #[inline]
     pub fn is_past(&self, deadline: UnixMillis) -> bool {
-        deadline < self.now && self.expiry.mode != Expiry::Suspended
+        deadline < self.horizon()
     }
 
     /// Exactly the deadlines before this are past.
     #[inline]
     pub fn horizon(&self) -> UnixMillis {
-        if self.expiry.mode == Expiry::Suspended { UnixMillis(i64::MIN) } else { self.now }
+        if self.expiry.holds.intersects(Hold::STOPS_TIME) { UnixMillis(i64::MIN) } else { self.now }
     }
 
     /// Whether a command that sets this deadline should delete instead.
     #[inline]
     pub fn is_too_early(&self, deadline: UnixMillis) -> bool {
-        deadline <= self.now && self.expiry.mode != Expiry::Suspended
+        deadline <= self.now && !self.expiry.holds.intersects(Hold::STOPS_TIME)
     }
 
     #[inline(always)]
@@ -68,10 +85,7 @@ impl Keyspace {
 
     /// When [`Keyspace::sweep`] may next have work.
     pub fn next_sweep(&self) -> UnixMillis {
-        match self.expiry.mode {
-            Expiry::Active => self.expiry.earliest.plus_millis(1),
-            Expiry::LazyOnly | Expiry::Suspended => UnixMillis::NEVER,
-        }
+        if self.expiry.holds.is_empty() { self.expiry.earliest.plus_millis(1) } else { UnixMillis::NEVER }
     }
 
     /// Deletes at most one expired key, or a few fields of one, within microseconds. False when none is left.

@@ -3,6 +3,8 @@
 //! A command looks a hash up together with the fields that it names, and those that have expired
 //! go before it sees them. The others stay, still counted in the length, until the sweep comes.
 
+use ref_cast::RefCast;
+
 use super::edit::Origin;
 use super::{Edit, Event, Keyspace, Touched};
 use crate::collections::Key;
@@ -20,15 +22,38 @@ impl Keyspace {
         key: Key,
         names: impl IntoIterator<Item = Key<'n>>,
     ) -> Result<Option<&Hash>, WrongType> {
-        let place = self.locate_for_reading(key).and_then(|place| self.expire_named(key.bytes, place, names));
-        place.map(|place| self.touch(place).typed()).transpose()
+        let Some(place) = self.locate_for_reading(key) else { return Ok(None) };
+        if self.may_have_expired_fields(place) && !self.readers_delete() {
+            return self.censor(place, Some(&mut names.into_iter()));
+        }
+        self.expire_named(key.bytes, place, names).map(|place| self.touch(place).typed()).transpose()
     }
 
     /// As [`Keyspace::read`], for a command that may look at any field without checking its deadline.
     pub fn read_live_fields(&mut self, key: Key) -> Result<Option<&Hash>, WrongType> {
-        let place =
-            self.locate_for_reading(key).and_then(|place| self.expire_due(key.bytes, place, usize::MAX));
-        place.map(|place| self.touch(place).typed()).transpose()
+        let Some(place) = self.locate_for_reading(key) else { return Ok(None) };
+        if self.may_have_expired_fields(place) && !self.readers_delete() {
+            return self.censor(place, None);
+        }
+        self.expire_due(key.bytes, place, usize::MAX).map(|place| self.touch(place).typed()).transpose()
+    }
+
+    /// A copy of a hash without its expired fields, unless the reader `names` only live ones.
+    #[cold]
+    fn censor(
+        &mut self,
+        place: Place,
+        names: Option<&mut dyn Iterator<Item = Key>>,
+    ) -> Result<Option<&Hash>, WrongType> {
+        let (horizon, entry) = (self.horizon(), &self.databases[self.selected.number()].keys[place]);
+        let hash = entry.typed::<Hash>()?;
+        let has_expired = |name| hash.get(name).is_some_and(|field| !field.outlives(horizon));
+        if names.is_some_and(|mut names| !(&mut names).any(has_expired)) {
+            return Ok(Some(hash));
+        }
+        let copy = self.censored.insert(entry.clone());
+        Hash::ref_cast_mut(copy).sweep(horizon.plus_millis(-1), usize::MAX, |_| {});
+        Ok(Some(Hash::ref_cast(copy)).filter(|hash| !hash.is_empty()))
     }
 
     /// Deletes those of `names` that have expired, and returns `place` unless that leaves no key there.

@@ -11,6 +11,8 @@ pub struct Event {
     pub name: &'static str,
     /// Whether the requests that are blocked on the key run again.
     pub wakes: bool,
+    /// Whether it counts as a change to those who watch the key or have cached it.
+    pub modifies: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +26,7 @@ pub enum Class {
     Stream,
     Array,
     Expired,
+    Miss,
     New,
     Overwritten,
     TypeChanged,
@@ -37,13 +40,18 @@ impl Event {
     pub const PERSIST: Self = Self::new(Class::Generic, "persist");
     pub const EXPIRED: Self = Self::new(Class::Expired, "expired");
     pub const FIELDS_EXPIRED: Self = Self::new(Class::Hash, "hexpired");
+    pub const MISS: Self = Self::new(Class::Miss, "keymiss").waking(false).modifying(false);
     pub const NEW: Self = Self::new(Class::New, "new");
     pub const OVERWRITTEN: Self = Self::new(Class::Overwritten, "overwritten");
     pub const TYPE_CHANGED: Self = Self::new(Class::TypeChanged, "type_changed");
-    pub const SILENT: Self = Self::new(Class::Silent, "").waking(false);
+    pub const SILENT: Self = Self::new(Class::Silent, "").waking(false).modifying(false);
 
     pub const fn new(class: Class, name: &'static str) -> Self {
-        Self { class, name, wakes: true }
+        Self { class, name, wakes: true, modifies: true }
+    }
+
+    pub const fn modifying(self, modifies: bool) -> Self {
+        Self { modifies, ..self }
     }
 
     pub const fn waking(self, wakes: bool) -> Self {
@@ -61,6 +69,13 @@ pub enum Change<'a> {
     },
     /// The database was flushed or swapped, so any of its keys may have changed.
     Database(DbIndex),
+}
+
+impl Change<'_> {
+    pub fn db(self) -> DbIndex {
+        let (Self::Key { db, .. } | Self::Database(db)) = self;
+        db
+    }
 }
 
 /// The fields that an event on a hash touched. Other events have none.
@@ -98,6 +113,9 @@ bitflags::bitflags! {
     pub struct Listener: u8 {
         const WRITE_STREAM = 1;
         const BLOCKED_CLIENTS = 1 << 1;
+        const WATCHERS = 1 << 2;
+        const TRACKERS = 1 << 3;
+        const SUBSCRIBERS = 1 << 4;
     }
 }
 
@@ -132,6 +150,11 @@ impl Journal {
     #[inline]
     pub fn has_listeners(&self) -> bool {
         !self.listeners.is_empty()
+    }
+
+    #[inline]
+    pub fn listeners(&self) -> Listener {
+        self.listeners
     }
 
     pub fn set_listening(&mut self, listener: Listener, listening: bool) {

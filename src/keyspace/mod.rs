@@ -15,7 +15,7 @@ use std::time::Duration;
 
 pub use database::Database;
 pub use edit::{Changes, Edit};
-pub use expiry::Expiry;
+pub use expiry::Hold;
 pub use journal::{Change, Class, Event, FieldNames, Journal, Listener, Touched};
 use rand::Rng;
 pub use slot::Slot;
@@ -46,6 +46,12 @@ pub struct KeyspaceStats {
     pub expired_fields_actively: u64,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Intent {
+    Read,
+    Write,
+}
+
 /// All databases, as seen from the selected one at one instant.
 pub struct Keyspace {
     databases: Vec<Database>,
@@ -55,6 +61,8 @@ pub struct Keyspace {
     /// `now`, as entries record it.
     stamp: AccessStamp,
     expiry: expiry::State,
+    /// A hash as a reader must see it while its expired fields cannot be deleted.
+    censored: Option<Entry>,
     pub journal: Journal,
     pub stats: KeyspaceStats,
 }
@@ -68,6 +76,7 @@ impl Keyspace {
             now: UnixMillis(0),
             stamp: AccessStamp::default(),
             expiry: expiry::State::new(),
+            censored: None,
             journal: Journal::default(),
             stats: KeyspaceStats::default(),
         }
@@ -155,7 +164,11 @@ impl Keyspace {
 
     /// Looks a key up with no effect at all, so that several can be held at once.
     pub fn peek(&self, key: Key) -> Option<&Entry> {
-        self.database().keys.get(key).filter(|entry| !self.has_expired(entry))
+        self.peek_in(self.selected, key)
+    }
+
+    pub fn peek_in(&self, index: DbIndex, key: Key) -> Option<&Entry> {
+        self.databases[index.number()].keys.get(key).filter(|entry| !self.has_expired(entry))
     }
 
     /// Looks a key up to replace it, delete it or change its deadline.
@@ -188,18 +201,21 @@ impl Keyspace {
             if self.has_expired(entry) { expired.push(entry.key().to_vec()) } else { visit(entry) }
         });
         for key in expired {
-            self.locate(Key::new(&key));
+            self.locate(Key::new(&key), Intent::Read);
         }
         cursor
     }
 
     pub fn random_key(&mut self, rng: &mut impl Rng) -> Option<Vec<u8>> {
-        loop {
+        // While expired keys are left in place, there may be nothing else to find.
+        let tries = if self.readers_delete() { usize::MAX } else { 100 };
+        for _ in 0..tries {
             let key = self.database().keys.random(rng)?.key().to_vec();
-            if self.locate(Key::new(&key)).is_some() {
+            if self.locate(Key::new(&key), Intent::Read).is_some() {
                 return Some(key);
             }
         }
+        self.entries().next().map(|entry| entry.key().to_vec())
     }
 
     /// Empties the selected database.
@@ -210,6 +226,9 @@ impl Keyspace {
     }
 
     pub fn swap(&mut self, first: DbIndex, second: DbIndex) {
+        if first == second {
+            return;
+        }
         self.databases.swap(first.number(), second.number());
         self.journal.record_replaced(first, 1);
         self.journal.record_replaced(second, 0);
@@ -217,10 +236,12 @@ impl Keyspace {
 
     /// Finds a key that is alive. One that has expired is deleted on the way.
     #[inline(always)]
-    fn locate(&mut self, key: Key) -> Option<Place> {
+    fn locate(&mut self, key: Key, intent: Intent) -> Option<Place> {
         let (place, entry) = self.database().keys.find(key)?;
         if self.has_expired(entry) {
-            self.expire(place);
+            if intent == Intent::Write || self.readers_delete() {
+                self.expire(place);
+            }
             return None;
         }
         Some(place)
@@ -228,11 +249,14 @@ impl Keyspace {
 
     #[inline(always)]
     fn locate_for_reading(&mut self, key: Key) -> Option<Place> {
-        let place = self.locate(key);
+        let place = self.locate(key, Intent::Read);
         if place.is_some() {
             self.stats.hits += 1;
         } else {
             self.stats.misses += 1;
+            if self.journal.listeners().contains(Listener::SUBSCRIBERS) {
+                self.record(key.bytes, Event::MISS, 0);
+            }
         }
         place
     }

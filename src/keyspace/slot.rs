@@ -2,7 +2,7 @@
 
 use super::database::Profile;
 use super::edit::{Edit, Origin};
-use super::{Event, Keyspace};
+use super::{Event, Intent, Keyspace};
 use crate::collections::Key;
 use crate::collections::dict::{Item, Place};
 use crate::sys::UnixMillis;
@@ -20,7 +20,7 @@ impl<'a> Slot<'a> {
     #[inline(always)]
     pub(super) fn new(keyspace: &'a mut Keyspace, key: Key<'a>) -> Self {
         let key = keyspace.hasher.hashed(key);
-        Self { place: keyspace.locate(key), keyspace, key }
+        Self { place: keyspace.locate(key, Intent::Write), keyspace, key }
     }
 
     #[inline]

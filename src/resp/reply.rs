@@ -184,6 +184,12 @@ impl Reply {
         self.header(if self.is_resp3() { b'~' } else { b'*' }, len);
     }
 
+    /// An array that is not the reply to a request.
+    #[inline]
+    pub fn push(&mut self, len: usize) {
+        self.header(if self.is_resp3() { b'>' } else { b'*' }, len);
+    }
+
     /// An array of pairs, such as members with scores, each opened by [`Reply::pair`].
     /// RESP2 flattens it.
     #[inline]
@@ -252,10 +258,18 @@ impl Reply {
         std::mem::replace(self, Self::new(self.protocol))
     }
 
-    pub fn append(&mut self, other: Self) {
+    #[inline]
+    pub fn append(&mut self, other: &Self) {
         let shift = self.bytes.len();
-        self.shared.extend(other.shared.into_iter().map(|(offset, string)| (offset + shift, string)));
+        self.shared.extend(other.shared.iter().map(|(offset, string)| (offset + shift, string.clone())));
         self.raw(&other.bytes);
+    }
+
+    /// Forgets everything, and keeps an allocation of ordinary size.
+    pub fn clear(&mut self) {
+        const KEPT_BYTES_MAX: usize = 128 * 1024;
+        self.rewind(Mark { bytes: 0, shared: 0 });
+        self.bytes.shrink_to(KEPT_BYTES_MAX);
     }
 
     /// Piece number `index` of what goes on the wire: own and shared bytes take turns.
@@ -340,7 +354,7 @@ mod tests {
         reply.rewind(mark);
         let mut outer = Reply::default();
         outer.ok();
-        outer.append(reply);
+        outer.append(&reply);
         assert_eq!(outer.len(), 27);
         assert_eq!(outer.into_bytes(), b"+OK\r\n$3\r\none\r\n*1\r\n$3\r\ntwo\r\n");
     }

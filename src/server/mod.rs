@@ -15,11 +15,13 @@
 mod connection;
 mod io_thread;
 mod lane;
+mod lanes;
 mod listeners;
 mod network;
 mod outbox;
 mod patience;
 mod run;
+mod turn;
 
 use std::io;
 use std::path::PathBuf;

@@ -1,17 +1,17 @@
 //! The command thread's end of all sockets, which is also what the engine sees of its host.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use mio::Registry;
 use socket2::Socket;
 
 use super::StartError;
-use super::connection::Meter;
-use super::io_thread::{IoThread, Mailbox};
-use super::lane::{Lane, Order, Parser, Report};
+use super::lane::{Order, Parser};
+use super::lanes::Lanes;
 use super::listeners::Listeners;
+use super::turn::Agenda;
 use crate::config::{ChangeError, Config};
-use crate::engine::{ClientId, Host, Traffic};
+use crate::engine::{ClientId, Guest, Host, Traffic};
 use crate::resp::Limits;
 use crate::sys::{self, UnixMicros};
 
@@ -20,47 +20,21 @@ const RESERVED_FILES: usize = 32;
 /// A poll, its registry and its waker.
 const FILES_PER_IO_THREAD: usize = 3;
 
-enum Lanes {
-    Local(Box<Lane>),
-    Threads(Vec<IoThread>),
-}
-
 pub struct Network {
     pub listeners: Listeners,
-    pub is_shutting_down: bool,
-    registry: Registry,
-    lanes: Lanes,
-    mailbox: Arc<Mailbox<Report>>,
-    meters: Vec<Arc<Meter>>,
+    pub lanes: Lanes,
+    pub agenda: Agenda,
     /// By client id.
     sockets: Vec<Option<Arc<Socket>>>,
+    is_shutting_down: bool,
 }
 
 impl Network {
-    pub fn open(config: &Config, registry: &Registry, parser: Parser) -> Result<Self, StartError> {
-        let listeners = Listeners::open(config, registry)?;
-        let mailbox = Mailbox::new(registry)?;
-        // As in Redis, `io-threads` counts the command thread.
-        let meters: Vec<Arc<Meter>> = (1..config.io_threads.max(2)).map(|_| Arc::default()).collect();
-        let lanes = if config.io_threads == 1 {
-            Lanes::Local(Box::new(Lane::new(registry.try_clone()?, parser, Arc::clone(&meters[0]))))
-        } else {
-            let spawn = |(number, meter)| {
-                IoThread::spawn(number, parser.clone(), Arc::clone(meter), Arc::clone(&mailbox))
-            };
-            Lanes::Threads((1..).zip(&meters).map(spawn).collect::<Result<_, _>>()?)
-        };
-        let registry = registry.try_clone()?;
-        Ok(Self { listeners, is_shutting_down: false, registry, lanes, mailbox, meters, sockets: Vec::new() })
-    }
-
-    /// The lane that the command thread drives itself, if there are no I/O threads.
-    #[inline]
-    pub fn local_lane(&mut self) -> Option<&mut Lane> {
-        match &mut self.lanes {
-            Lanes::Local(lane) => Some(lane),
-            Lanes::Threads(_) => None,
-        }
+    pub fn open(config: &Config, parser: Parser) -> Result<Self, StartError> {
+        let agenda = Agenda::new()?;
+        let listeners = Listeners::open(config, agenda.poll.registry())?;
+        let lanes = Lanes::start(config.io_threads, parser, agenda.poll.registry())?;
+        Ok(Self { listeners, lanes, agenda, sockets: Vec::new(), is_shutting_down: false })
     }
 
     pub fn adopt(&mut self, client: ClientId, socket: Socket) {
@@ -69,7 +43,7 @@ impl Network {
             self.sockets.resize(client.index() + 1, None);
         }
         self.sockets[client.index()] = Some(Arc::clone(&socket));
-        self.order(client, Order::Adopt(client, socket));
+        self.lanes.order(client, Order::Adopt(client, socket));
     }
 
     /// Closes the socket of a client that its lane has reported gone.
@@ -77,38 +51,8 @@ impl Network {
         self.sockets[client.index()] = None;
     }
 
-    /// Gives an order to the lane of `client`. An I/O thread gets it with the next `post_orders`.
-    #[inline]
-    pub fn order(&mut self, client: ClientId, order: Order) {
-        match &mut self.lanes {
-            Lanes::Local(lane) => lane.obey(order),
-            Lanes::Threads(threads) => {
-                let count = threads.len();
-                threads[client.index() % count].orders.push(order);
-            }
-        }
-    }
-
-    #[inline]
-    pub fn post_orders(&mut self) {
-        if let Lanes::Threads(threads) = &mut self.lanes {
-            threads.iter_mut().for_each(IoThread::post_orders);
-        }
-    }
-
-    #[inline]
-    pub fn collect_reports(&mut self, reports: &mut Vec<Report>) {
-        match &mut self.lanes {
-            Lanes::Local(lane) => reports.append(&mut lane.reports),
-            Lanes::Threads(_) => {
-                assert!(!self.mailbox.is_closed(), "an I/O thread has panicked");
-                self.mailbox.collect(reports);
-            }
-        }
-    }
-
     fn move_listeners(&mut self, old: &Config, new: &Config) -> Result<(), ChangeError> {
-        if self.listeners.reopen_tcp(new, &self.registry).is_ok() {
+        if self.listeners.reopen_tcp(new, self.agenda.poll.registry()).is_ok() {
             return Ok(());
         }
         let (name, reason) = if old.port == new.port {
@@ -116,7 +60,7 @@ impl Network {
         } else {
             ("port", "Unable to listen on this port. Check server logs.")
         };
-        Err(match self.listeners.reopen_tcp(old, &self.registry) {
+        Err(match self.listeners.reopen_tcp(old, self.agenda.poll.registry()) {
             Ok(()) => ChangeError::failed(name, reason),
             Err(error) => ChangeError::failed(name, format!("{reason} Going back failed too: {error}")),
         })
@@ -149,9 +93,7 @@ impl Host for Network {
         if (old.port, &old.bind) != (new.port, &new.bind) {
             self.move_listeners(old, new)?;
         }
-        for lane in 0..self.meters.len() {
-            self.order(ClientId(lane as u32), Order::SetLimits(limits(new)));
-        }
+        self.lanes.order_all(|| Order::SetLimits(limits(new)));
         Ok(())
     }
 
@@ -160,10 +102,19 @@ impl Host for Network {
     }
 
     fn traffic(&self) -> Traffic {
-        self.meters.iter().fold(Traffic::default(), |total, meter| meter.add_to(total))
+        self.lanes.traffic()
     }
 
     fn shut_down(&mut self) {
         self.is_shutting_down = true;
+    }
+
+    fn is_shutting_down(&self) -> bool {
+        self.is_shutting_down
+    }
+
+    fn serve_meanwhile(&mut self, guest: &mut dyn Guest) {
+        self.turn(guest, Some(Duration::ZERO));
+        self.lanes.post_orders();
     }
 }

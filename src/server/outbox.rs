@@ -30,7 +30,7 @@ impl Outbox {
         let len = reply.len();
         self.unsent += len;
         match self.replies.back_mut() {
-            Some(last) if last.copied_len() + len <= JOINED_BYTES_MAX => last.append(reply),
+            Some(last) if last.copied_len() + len <= JOINED_BYTES_MAX => last.append(&reply),
             _ if len > 0 => self.replies.push_back(reply),
             _ => {}
         }

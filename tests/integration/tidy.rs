@@ -18,7 +18,9 @@ fn layer_of(path: &Path) -> &str {
 #[test]
 fn each_layer_imports_only_those_before_it() {
     let root = fs::read_to_string("src/lib.rs").unwrap();
-    let declared = root.lines().filter_map(|line| line.trim_start_matches("pub ").strip_prefix("mod ")?.strip_suffix(';'));
+    let declared = root
+        .lines()
+        .filter_map(|line| line.trim_start_matches("pub ").strip_prefix("mod ")?.strip_suffix(';'));
     let layers: Vec<_> = declared.collect();
     assert_eq!(layers[0], "sys");
     for path in sources(Path::new("src")) {
@@ -34,7 +36,11 @@ fn unsafe_code_stays_behind_its_fences() {
     let fences = ["src/sys", "src/collections", "src/value/entry.rs"];
     for path in sources(Path::new("src")) {
         let is_fenced = fences.iter().any(|fence| path.starts_with(fence));
-        assert!(is_fenced || !fs::read_to_string(&path).unwrap().contains("unsafe_code"), "{}", path.display());
+        assert!(
+            is_fenced || !fs::read_to_string(&path).unwrap().contains("unsafe_code"),
+            "{}",
+            path.display()
+        );
     }
 }
 

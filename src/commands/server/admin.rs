@@ -72,6 +72,7 @@ fn config_set(call: &mut Call) -> Outcome {
         .and_then(|new| call.host.reconfigure(old, &new).map(|()| new))
         .map_err(|error| format!("ERR {error}"))?;
     call.core.set_config(new);
+    call.update_listeners();
     call.reply.ok();
     Ok(())
 }

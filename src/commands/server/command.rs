@@ -105,7 +105,7 @@ fn describe(reply: &mut Reply, listed: &Listed, table: &CommandTable) {
     reply.array(10);
     reply.bulk(&listed.full_name);
     reply.integer(listed.command.arity);
-    statuses(reply, listed.flags.iter().filter(|&flag| flag != MayReplicate).map(Flag::name));
+    statuses(reply, listed.flags.iter().map(Flag::name).filter(|name| !name.is_empty()));
     let positions = listed.fixed_keys.map(|keys| [keys.first.into(), keys.last.into(), keys.step.into()]);
     positions.unwrap_or([0i32; 3]).into_iter().for_each(|number| reply.integer(number));
     statuses(reply, listed.categories.iter().map(|category| format!("@{}", category.name())));

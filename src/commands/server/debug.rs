@@ -7,7 +7,7 @@ use crate::collections::{Key, parse_integer};
 use crate::commands::prelude::*;
 use crate::commands::support::help::reply_with_help;
 use crate::config::{Config, parse_size};
-use crate::keyspace::Expiry;
+use crate::keyspace::Hold;
 use crate::resp::parse_float;
 use crate::value::string::Source;
 use crate::value::{List, Value};
@@ -50,12 +50,6 @@ const NOT_ALLOWED: Error = Error::new(
 const BAD_THRESHOLD: Error =
     Error::new("ERR argument must be a memory value bigger than 1 and smaller than 4gb");
 
-#[derive(Default)]
-pub struct ExpiryLevers {
-    no_sweep: bool,
-    no_expiry: bool,
-}
-
 fn debug(call: &mut Call) -> Outcome {
     if !permits(call.core.config.enable_debug_command, call) {
         return Err(NOT_ALLOWED);
@@ -80,23 +74,19 @@ fn sleep(call: &mut Call) -> Outcome {
 }
 
 fn set_active_expire(call: &mut Call) -> Outcome {
-    pull_expiry_lever(call, |levers, is_on| levers.no_sweep = !is_on)
+    call.db.hold_expiry(Hold::DEBUG_LAZY, !is_on(call.args[2]));
+    call.reply.ok();
+    Ok(())
 }
 
 fn set_allow_access_expired(call: &mut Call) -> Outcome {
-    pull_expiry_lever(call, |levers, is_on| levers.no_expiry = is_on)
-}
-
-fn pull_expiry_lever(call: &mut Call, pull: fn(&mut ExpiryLevers, bool)) -> Outcome {
-    let levers = &mut call.services.expiry_levers;
-    pull(levers, parse_integer(call.args[2]).is_some_and(|number| number != 0));
-    call.db.set_expiry(match levers {
-        ExpiryLevers { no_expiry: true, .. } => Expiry::Suspended,
-        ExpiryLevers { no_sweep: true, .. } => Expiry::LazyOnly,
-        _ => Expiry::Active,
-    });
+    call.db.hold_expiry(Hold::DEBUG_KEEP, is_on(call.args[2]));
     call.reply.ok();
     Ok(())
+}
+
+fn is_on(arg: &[u8]) -> bool {
+    parse_integer(arg).is_some_and(|number| number != 0)
 }
 
 fn quicklist_packed_threshold(call: &mut Call) -> Outcome {

@@ -4,6 +4,7 @@ use std::fmt::{Display, Write as _};
 
 use crate::commands::prelude::*;
 use crate::commands::support::tips;
+use crate::engine::Topic;
 use crate::sys::{self, Whose};
 use crate::value::Kind;
 
@@ -108,7 +109,11 @@ fn clients(call: &Call, report: &mut Report) {
     let core = &call.core;
     report.field("connected_clients", core.clients.count());
     report.field("maxclients", core.config.maxclients);
-    report.field("blocked_clients", core.blocked.client_count());
+    report.field("blocked_clients", core.blocked.client_count() + core.pause.postponed_count());
+    report.field("tracking_clients", core.tracking.client_count());
+    report.field("pubsub_clients", core.pubsub.client_count());
+    report.field("watching_clients", core.watches.client_count());
+    report.field("total_watched_keys", core.watches.key_count());
     report.field("clients_in_timeout_table", core.blocked.timeout_count());
     report.field("total_blocking_keys", core.blocked.key_count());
     report.field("total_blocking_keys_on_nokey", core.blocked.restless_key_count());
@@ -165,6 +170,13 @@ fn stats(call: &Call, report: &mut Report) {
     );
     report.field("keyspace_hits", keys.hits);
     report.field("keyspace_misses", keys.misses);
+    let (pubsub, tracking) = (&call.core.pubsub, &call.core.tracking);
+    report.field("pubsub_channels", pubsub.names(Topic::Channel).len());
+    report.field("pubsub_patterns", pubsub.names(Topic::Pattern).len());
+    report.field("pubsubshard_channels", pubsub.names(Topic::ShardChannel).len());
+    report.field("tracking_total_keys", tracking.key_count());
+    report.field("tracking_total_items", tracking.reader_count());
+    report.field("tracking_total_prefixes", tracking.prefix_count());
     report.field("total_error_replies", stats.error_replies);
     report.field("total_reads_processed", traffic.reads);
     report.field("total_writes_processed", traffic.writes);

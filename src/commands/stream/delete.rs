@@ -41,7 +41,7 @@ pub const FAMILY: Family = Family {
     ],
 };
 
-const XDEL: Event = quiet_event("xdel");
+const XDEL: Event = quiet_event("xdel").modifying(true);
 
 const BAD_ID_COUNT: Error = Error::new("ERR Number of IDs must be a positive integer");
 const TOO_FEW_IDS: Error = Error::new("ERR The `numids` parameter must match the number of arguments");

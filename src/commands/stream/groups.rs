@@ -47,7 +47,7 @@ const CREATE: Event = quiet_event("xgroup-create");
 const SET_ID: Event = quiet_event("xgroup-setid");
 const DELETE_CONSUMER: Event = quiet_event("xgroup-delconsumer");
 /// The group's blocked readers wake to an error.
-const DESTROY: Event = Event::new(Class::Stream, "xgroup-destroy");
+const DESTROY: Event = Event::new(Class::Stream, "xgroup-destroy").modifying(false);
 
 const BAD_ENTRIES_READ: Error = Error::new("ERR value for ENTRIESREAD must be positive or -1");
 const GROUP_EXISTS: Error = Error::new("BUSYGROUP Consumer Group name already exists");

@@ -19,10 +19,10 @@ use crate::value::{Stream, Tuning};
 
 /// An event that leaves blocked readers nothing new to see.
 const fn quiet_event(name: &'static str) -> Event {
-    Event::new(Class::Stream, name).waking(false)
+    Event::new(Class::Stream, name).waking(false).modifying(false)
 }
 
-const XTRIM: Event = quiet_event("xtrim");
+const XTRIM: Event = quiet_event("xtrim").modifying(true);
 const CREATE_CONSUMER: Event = quiet_event("xgroup-createconsumer");
 
 /// A missing stream starts out empty, with the settings of the moment.

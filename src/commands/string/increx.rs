@@ -63,7 +63,10 @@ fn count<N: Number>(call: &mut Call, step: N, request: &Request) -> Outcome {
     }
     let new = match old.checked_add(step) {
         Some(sum) if lower <= sum && sum <= upper => sum,
-        _ if !request.saturates => return Ok(reply_with_result(call.reply, old, N::ZERO)),
+        _ if !request.saturates => {
+            reply_with_result(call.reply, old, N::ZERO);
+            return Ok(());
+        }
         Some(sum) if sum > upper => upper,
         None if step > N::ZERO => upper,
         _ => lower,

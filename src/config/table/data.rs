@@ -39,7 +39,7 @@ macro_rules! data { ($($earlier:tt)*) => { rows! { $($earlier)*
     /// The count at which a dense slice becomes sparse again.
     InEffect array_sparse_kmin: usize = 5, Integer(0, 256) => sparse_min;
     /// The changes to keys that are published as events.
-    NotYet notify_keyspace_events: KeyspaceEvents = KeyspaceEvents::empty(), EventLetters;
+    InEffect notify_keyspace_events: KeyspaceEvents = KeyspaceEvents::empty(), EventLetters;
     /// The memory past which keys are evicted or writes refused; 0 is no limit.
     NotYet maxmemory: usize = 0, Size(0, u64::MAX);
     /// Which keys are evicted.
@@ -83,7 +83,7 @@ macro_rules! data { ($($earlier:tt)*) => { rows! { $($earlier)*
     /// Let an allocator thread return unused memory to the system.
     NotYet jemalloc_bg_thread: bool = true, YesNo;
     /// Turn transparent huge pages off for the process.
-    NotYet disable_thp: bool = true, YesNo, IMMUTABLE;
+    Ignored(HUGE_PAGES) disable_thp: bool = true, YesNo, IMMUTABLE;
     /// Finish resizing hash tables in the background.
     Ignored("Kermes grows a table one segment at a time, leaving nothing to finish") activerehashing: bool = true, YesNo;
     /// How hard to search for expired keys.

@@ -40,6 +40,7 @@ const NO_USERS: &str = "Kermes has no passwords or users yet";
 const NO_TLS: &str = "Kermes has no TLS yet";
 const NO_CLUSTER: &str = "Kermes is a single node, with no cluster mode";
 const NO_MODULES: &str = "Kermes loads no modules";
+const HUGE_PAGES: &str = "A large heap is faster on huge pages; the system can still refuse them";
 const NO_TICK: &str = "Kermes does background work when it is due, not on a periodic tick";
 const OWN_BATCHING: &str = "Kermes sizes its own batches of work";
 const NO_CRASH_REPORT: &str = "Kermes has no crash report or watchdog";

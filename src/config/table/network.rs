@@ -35,7 +35,7 @@ macro_rules! network { ($($earlier:tt)*) => { rows! { $($earlier)*
     /// A mark on the listening sockets, for routing and filtering rules.
     NotYet socket_mark_id: u32 = 0, Integer(0, u32::MAX as i64), IMMUTABLE;
     /// How many keys the server remembers for client-side caches; 0 is no limit.
-    NotYet tracking_table_max_keys: usize = 1_000_000, Integer(0, LONG_MAX);
+    InEffect tracking_table_max_keys: usize = 1_000_000, Integer(0, LONG_MAX);
     /// Connections accepted in one turn of the loop.
     Ignored(OWN_BATCHING) max_new_connections_per_cycle: usize = 10, Integer(1, 1000);
     /// TLS connections accepted in one turn of the loop.

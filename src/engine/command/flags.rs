@@ -19,11 +19,11 @@ impl<T> Clone for Set<T> {
 impl<T> Copy for Set<T> {}
 
 macro_rules! named_flags {
-    ($(#[$doc:meta])* $type:ident { $($variant:ident = $name:literal,)* }) => {
+    ($(#[$doc:meta])* $type:ident { $($(#[$variant_doc:meta])* $variant:ident = $name:literal,)* }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum $type {
-            $($variant,)*
+            $($(#[$variant_doc])* $variant,)*
         }
 
         impl $type {
@@ -50,6 +50,10 @@ macro_rules! named_flags {
                 Self(self.0 | 1 << flag as u32, PhantomData)
             }
 
+            pub const fn without(self, flag: $type) -> Self {
+                Self(self.0 & !(1 << flag as u32), PhantomData)
+            }
+
             #[inline]
             pub fn contains(self, flag: $type) -> bool {
                 self.0 >> flag as u32 & 1 == 1
@@ -63,7 +67,7 @@ macro_rules! named_flags {
 }
 
 named_flags! {
-    /// In the order of `COMMAND INFO`.
+    /// In the order of `COMMAND INFO`, which does not show those without a name.
     Flag {
         Write = "write",
         ReadOnly = "readonly",
@@ -79,12 +83,21 @@ named_flags! {
         Asking = "asking",
         Fast = "fast",
         NoAuth = "no_auth",
-        MayReplicate = "may_replicate",
         NoMandatoryKeys = "no_mandatory_keys",
         NoAsyncLoading = "no_async_loading",
         NoMulti = "no_multi",
         MovableKeys = "movablekeys",
         AllowBusy = "allow_busy",
+        /// It writes no key, but may still have an effect on replicas.
+        MayReplicate = "",
+        /// It runs at once even within a transaction.
+        NotQueued = "",
+        /// It runs the transaction, and so is whatever that is.
+        Commits = "",
+        /// A RESP2 subscriber may send it.
+        WhileSubscribed = "",
+        /// It answers even a client that has turned its replies off.
+        Confirms = "",
     }
 }
 
@@ -168,7 +181,21 @@ impl Group {
     }
 }
 
+impl Flag {
+    /// What several commands may do only if each may.
+    pub const PERMISSIONS: Set<Self> = Self::set(&[Self::Loading, Self::Stale]);
+    /// What several commands do if any does.
+    const DEMANDS: Set<Self> =
+        Self::set(&[Self::Write, Self::DenyOom, Self::MayReplicate, Self::NoAsyncLoading]);
+}
+
 impl Set<Flag> {
+    /// The flags of a command that also runs a command with the flags `inner`.
+    #[inline]
+    pub fn joined_with(self, inner: Self) -> Self {
+        Self((self.0 | inner.0 & Flag::DEMANDS.0) & (inner.0 | !Flag::PERMISSIONS.0), PhantomData)
+    }
+
     /// `categories`, and those that these flags imply.
     pub(super) fn imply(self, categories: Set<Category>) -> Set<Category> {
         let implied = [

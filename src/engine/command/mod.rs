@@ -13,6 +13,9 @@ use super::{Call, Outcome};
 
 pub type Handler<S> = fn(&mut Call<S>) -> Outcome;
 
+/// Refines a command's declared flags for one request.
+pub type FlagFinder<S> = fn(&S, &[&[u8]], Set<Flag>) -> Set<Flag>;
+
 /// The commands of one source file.
 pub struct Family<S: 'static> {
     pub group: Group,
@@ -28,6 +31,7 @@ pub struct Command<S: 'static> {
     pub handler: Option<Handler<S>>,
     pub subcommands: &'static [Command<S>],
     pub flags: Set<Flag>,
+    pub flag_finder: Option<FlagFinder<S>>,
     /// Those that do not follow from the flags and the group.
     categories: Set<Category>,
     keys: [Option<Keys>; 3],
@@ -52,6 +56,7 @@ impl<S> Command<S> {
             handler: None,
             subcommands: &[],
             flags: Set::EMPTY,
+            flag_finder: None,
             categories: Set::EMPTY,
             keys: [None; 3],
             key_finder: None,
@@ -69,6 +74,11 @@ impl<S> Command<S> {
 
     pub const fn flags(self, flags: &[Flag]) -> Self {
         Self { flags: Flag::set(flags), ..self }
+    }
+
+    /// For a command that does what its arguments say, as one that runs a script does.
+    pub const fn flag_finder(self, finder: FlagFinder<S>) -> Self {
+        Self { flag_finder: Some(finder), ..self }
     }
 
     /// ACL categories beyond those that follow from the flags and the group.

@@ -1,4 +1,4 @@
-use kermes::engine::Peer;
+use kermes::engine::{Guest, Peer};
 
 use super::Bench;
 
@@ -6,7 +6,7 @@ use super::Bench;
 fn protected_mode_admits_only_local_clients() {
     let mut bench = Bench::new(1);
     let admits = |bench: &mut Bench, address: &str| {
-        let outcome = bench.engine.connect(Peer::Tcp(address.parse().unwrap()), &bench.clock);
+        let outcome = bench.engine.lend().connect(Peer::Tcp(address.parse().unwrap()), &bench.clock);
         outcome.inspect_err(|error| assert_eq!(error.code(), b"DENIED")).is_ok()
     };
     for local in ["127.0.0.1:1", "[::1]:1", "[::ffff:127.0.0.1]:1"] {

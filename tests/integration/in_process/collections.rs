@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use kermes::engine::Peer;
+use kermes::engine::{Guest, Peer};
 use kermes::keyspace::{Change, Listener};
 
 use super::Bench;
@@ -112,7 +112,7 @@ fn the_journal_names_the_fields_that_expired() {
 #[test]
 fn nothing_is_popped_for_a_client_whose_departure_has_not_been_reported_yet() {
     let mut bench = Bench::new(1);
-    let gone = bench.engine.connect(Peer::Unix, &bench.clock).unwrap();
+    let gone = bench.engine.lend().connect(Peer::Unix, &bench.clock).unwrap();
     bench.send(gone, &["BLPOP", "jobs", "0"]);
     bench.clock.gone = Some(gone);
     assert_eq!(bench.say("RPUSH jobs job"), ":1\r\n");

@@ -1,3 +1,4 @@
+use kermes::engine::Guest;
 use kermes::sys::UnixMillis;
 
 use super::Bench;
@@ -34,7 +35,7 @@ fn exactly_the_keys_that_are_due_go_unasked_in_every_database() {
             assert_eq!(bench.say("DBSIZE").integer(), left);
         }
     }
-    assert_eq!(bench.engine.do_chores(&mut bench.clock), UnixMillis::NEVER, "an idle server sleeps");
+    assert_eq!(bench.engine.lend().do_chores(&mut bench.clock), UnixMillis::NEVER, "an idle server sleeps");
 }
 
 #[test]

@@ -8,7 +8,7 @@ mod write_stream;
 use kermes::collections::Hasher;
 use kermes::commands::{self, Engine};
 use kermes::config::{ChangeError, Config};
-use kermes::engine::{Batch, ClientId, Host, Peer, Traffic};
+use kermes::engine::{Batch, ClientId, Guest, Host, Peer, Traffic};
 use kermes::resp::Limits;
 use kermes::sys::UnixMicros;
 use rand::SeedableRng;
@@ -37,7 +37,7 @@ impl Bench {
         let mut rng = SmallRng::seed_from_u64(seed);
         let mut engine = commands::engine(Config::default(), Hasher::new(&mut rng), rng);
         let clock = Clock { millis: START_MILLIS, gone: None };
-        let client = engine.connect(Peer::Unix, &clock).unwrap();
+        let client = engine.lend().connect(Peer::Unix, &clock).unwrap();
         Self { engine, clock, client }
     }
 
@@ -47,7 +47,9 @@ impl Bench {
         batch.input.room().0.extend(request);
         let limits = Limits { bulk_bytes_max: usize::MAX / 2, request_bytes_max: usize::MAX };
         batch.prepare(limits, &self.engine.table, self.engine.db.hasher());
-        self.engine.run(&[batch], &mut self.clock);
+        let batches = [batch];
+        self.engine.lend().look_ahead(&batches, &mut self.clock);
+        self.engine.lend().run(&batches[0], &mut self.clock);
     }
 
     /// If the command blocks, time passes until it is answered.
@@ -55,7 +57,7 @@ impl Bench {
         self.send(self.client, command);
         let mut raw = Vec::new();
         loop {
-            self.engine.drain_output(|_, output| raw.extend(output.reply.into_bytes()));
+            self.engine.lend().drain_output(&mut |_, output| raw.extend(output.reply.into_bytes()));
             if !raw.is_empty() {
                 return Reply { raw };
             }
@@ -71,7 +73,7 @@ impl Bench {
     /// Moves the clock on, and lets the engine do all that is then due.
     fn pass(&mut self, millis: i64) {
         self.clock.millis += millis;
-        while self.engine.do_chores(&mut self.clock).0 <= self.clock.millis {}
+        while self.engine.lend().do_chores(&mut self.clock).0 <= self.clock.millis {}
     }
 
     fn record_writes(&mut self) {
@@ -108,4 +110,10 @@ impl Host for Clock {
     fn shut_down(&mut self) {
         panic!("no test here shuts down");
     }
+
+    fn is_shutting_down(&self) -> bool {
+        false
+    }
+
+    fn serve_meanwhile(&mut self, _: &mut dyn Guest) {}
 }

@@ -1,4 +1,4 @@
-use kermes::keyspace::Expiry;
+use kermes::keyspace::Hold;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
@@ -69,10 +69,16 @@ fn first_difference(episode: &[Step], seed: u64) -> Option<(Command, String)> {
             1 => primary.clock.millis += rng.random_range(0..10_000_000),
             _ => primary.clock.millis += rng.random_range(0..2),
         }
-        step.commands.iter().for_each(|command| _ = primary.call(command));
+        for command in &step.commands {
+            primary.call(command);
+            // As in Redis, a score of -0 keeps its sign in one encoding only.
+            if command[0] == b"CONFIG" {
+                replica.call(command);
+            }
+        }
     }
     replica.clock.millis = primary.clock.millis + YEAR_MILLIS;
-    replica.engine.db.set_expiry(Expiry::Suspended);
+    replica.engine.db.hold_expiry(Hold::REPLAY, true);
     for command in primary.writes().into_iter().filter(|command| !matches!(&*command[0], b"MULTI" | b"EXEC"))
     {
         let reply = replica.call(&command);
@@ -81,7 +87,7 @@ fn first_difference(episode: &[Step], seed: u64) -> Option<(Command, String)> {
         }
     }
 
-    primary.engine.db.set_expiry(Expiry::Suspended);
+    primary.engine.db.hold_expiry(Hold::REPLAY, true);
     primary.say("HELLO 2");
     primary.clock.millis = replica.clock.millis;
     let queries = inspection(|command| primary.call(command));

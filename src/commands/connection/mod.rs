@@ -1,24 +1,28 @@
 //! Commands about the connection itself.
 
+mod flow;
+mod tracking;
+
 use super::prelude::*;
+use super::server::admin::ADMIN;
 use super::support::{help, tips};
 use crate::collections::parse_integer;
 use crate::engine::command::Flag;
-use crate::engine::{Ending, Labels};
+use crate::engine::{Ending, Labels, Modes, ReplyMode};
 use crate::keyspace::DbIndex;
 use crate::resp::Protocol;
 
 const ALWAYS_ALLOWED: &[Flag] = &[NoScript, Loading, Stale, Fast, NoAuth, AllowBusy];
+const LEAVING: &[Flag] = &[NoScript, Loading, Stale, Fast, NoAuth, AllowBusy, NotQueued, WhileSubscribed];
 const CLIENT_FLAGS: &[Flag] = &[NoScript, Loading, Stale];
 
 pub const FAMILY: Family = Family {
     group: Group::Connection,
     commands: &[
-        Command::new("ping", -1, ping).flags(&[Fast]).tips(&[tips::ALL_SHARDS, tips::ALL_SUCCEEDED]).docs(
-            "1.0.0",
-            "[message]",
-            "Answers PONG, or repeats the message.",
-        ),
+        Command::new("ping", -1, ping)
+            .flags(&[Fast, WhileSubscribed])
+            .tips(&[tips::ALL_SHARDS, tips::ALL_SUCCEEDED])
+            .docs("1.0.0", "[message]", "Answers PONG, or repeats the message."),
         Command::new("echo", 2, echo).flags(&[Loading, Stale, Fast]).docs(
             "1.0.0",
             "message",
@@ -39,12 +43,12 @@ pub const FAMILY: Family = Family {
             "[username] password",
             "Logs the connection in as a user.",
         ),
-        Command::new("reset", 1, reset).flags(ALWAYS_ALLOWED).docs(
+        Command::new("reset", 1, reset).flags(LEAVING).docs(
             "6.2.0",
             "",
             "Puts the connection back as it was when it opened.",
         ),
-        Command::new("quit", -1, quit).flags(ALWAYS_ALLOWED).docs(
+        Command::new("quit", -1, quit).flags(LEAVING).docs(
             "1.0.0",
             "",
             "Closes the connection once its replies are sent.",
@@ -76,6 +80,42 @@ const CLIENT: &[Command] = &[
         .flags(CLIENT_FLAGS)
         .tips(&[tips::ALL_NODES, tips::ALL_SUCCEEDED])
         .docs("7.2.0", "<LIB-NAME libname|LIB-VER libver>", "Records which library this connection uses."),
+    Command::new("reply", 3, flow::reply).flags(&[NoScript, Loading, Stale, Confirms]).docs(
+        "3.2.0",
+        "<ON|OFF|SKIP>",
+        "Turns this connection's replies on or off, or skips the next.",
+    ),
+    Command::new("pause", -3, flow::pause).flags(ADMIN).docs(
+        "3.0.0",
+        "timeout:int [WRITE|ALL]",
+        "Holds back all requests, or all writes, for so many milliseconds.",
+    ),
+    Command::new("unpause", 2, flow::unpause).flags(ADMIN).docs("6.2.0", "", "Ends a pause."),
+    Command::new("unblock", -3, flow::unblock).flags(ADMIN).docs(
+        "5.0.0",
+        "client-id:int [TIMEOUT|ERROR]",
+        "Ends the wait of a client in a blocking command.",
+    ),
+    Command::new("tracking", -3, tracking::tracking).flags(CLIENT_FLAGS).docs(
+        "6.0.0",
+        "<ON|OFF> [REDIRECT client-id:int] [PREFIX prefix]... [BCAST] [OPTIN] [OPTOUT] [NOLOOP]",
+        "Asks to be told when keys that this connection may have cached change.",
+    ),
+    Command::new("caching", 3, tracking::caching).flags(CLIENT_FLAGS).docs(
+        "6.0.0",
+        "<YES|NO>",
+        "Says whether to track the keys of the next request.",
+    ),
+    Command::new("getredir", 2, tracking::getredir).flags(CLIENT_FLAGS).docs(
+        "6.0.0",
+        "",
+        "Names the client that gets this one's invalidations.",
+    ),
+    Command::new("trackinginfo", 2, tracking::trackinginfo).flags(CLIENT_FLAGS).docs(
+        "6.2.0",
+        "",
+        "Tells how this connection is tracked.",
+    ),
     help::command("5.0.0"),
 ];
 
@@ -89,7 +129,12 @@ const NO_PASSWORD_SET: Error = Error::new(
 );
 
 fn ping(call: &mut Call) -> Outcome {
+    let listens =
+        !call.reply.is_resp3() && call.core.clients[call.client].modes().contains(Modes::SUBSCRIBED);
     match call.args {
+        // A RESP2 subscriber expects nothing but arrays.
+        [_] if listens => call.reply.bulks(["pong", ""]),
+        [_, message] if listens => call.reply.bulks([b"pong", *message]),
         [_] => call.reply.status("PONG"),
         [_, message] => call.reply.bulk(message),
         _ => return Err(call.arity_error()),
@@ -131,13 +176,13 @@ fn hello(call: &mut Call) -> Outcome {
     if let Some(name) = name {
         call.client().labels.name = name;
     }
-    call.reply.protocol = protocol;
+    call.set_protocol(protocol);
     describe_server(call);
     Ok(())
 }
 
 fn describe_server(call: &mut Call) {
-    let serial = call.client().serial;
+    let serial = call.client().serial.0;
     let reply = &mut *call.reply;
     reply.map(7);
     reply.field("server").bulk("redis");
@@ -168,7 +213,10 @@ fn log_in(user: &[u8]) -> Outcome {
 fn reset(call: &mut Call) -> Outcome {
     call.select(DbIndex::default());
     call.client().labels.name = Box::default();
-    call.reply.protocol = Protocol::Resp2;
+    call.client().set_reply_mode(ReplyMode::On);
+    call.set_protocol(Protocol::Resp2);
+    let client = call.client;
+    call.nested().0.clear_modes(client);
     call.reply.status("RESET");
     Ok(())
 }
@@ -180,7 +228,7 @@ fn quit(call: &mut Call) -> Outcome {
 }
 
 fn client_id(call: &mut Call) -> Outcome {
-    call.reply.integer(call.core.clients[call.client].serial);
+    call.reply.integer(call.core.clients[call.client].serial.0);
     Ok(())
 }
 

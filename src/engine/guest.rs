@@ -1,0 +1,133 @@
+//! The engine as its host sees it.
+
+use super::command::CommandTable;
+use super::screen::Conditions;
+use super::{Batch, ClientId, Context, Core, Error, Host, Output, Peer};
+use crate::keyspace::Keyspace;
+use crate::sys::UnixMillis;
+
+/// A host calls these over and over, in this order.
+///
+/// It is a trait so that a long command can lend the engine to the host, through
+/// [`Host::serve_meanwhile`], without the host's trait having to know the engine's type.
+pub trait Guest {
+    fn core(&self) -> &Core;
+
+    /// Admits a client, or gives the error to send it before closing its connection.
+    fn connect(&mut self, peer: Peer, host: &dyn Host) -> Result<ClientId, Error>;
+
+    /// Starts prefetching for batches that are about to run.
+    fn look_ahead(&mut self, batches: &[Box<Batch>], host: &mut dyn Host);
+
+    fn run(&mut self, batch: &Batch, host: &mut dyn Host);
+
+    /// Must not be called while a command of the client is running.
+    fn disconnect(&mut self, client: ClientId, departure: Departure, host: &mut dyn Host);
+
+    /// Does a short step of whatever time has brought, and returns when there will be more.
+    fn do_chores(&mut self, host: &mut dyn Host) -> UnixMillis;
+
+    /// Hands over what any of the above has produced.
+    fn drain_output(&mut self, deliver: &mut dyn FnMut(ClientId, Output));
+}
+
+/// Why a connection ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Departure {
+    Closed,
+    OutputLimit,
+}
+
+const TOO_MANY_CLIENTS: Error = Error::new("ERR max number of clients reached");
+const PROTECTED: Error = Error::new(
+    "DENIED Redis is running in protected mode: no password is set, so only the loopback interface and \
+     the Unix socket are served. To accept other hosts, first make sure that the server cannot be reached \
+     from the internet, then send 'CONFIG SET protected-mode no' from this host, or start the server \
+     with '--protected-mode no'.",
+);
+
+/// A borrowed engine.
+pub struct Lent<'a, S: 'static> {
+    pub(super) db: &'a mut Keyspace,
+    pub(super) core: &'a mut Core,
+    pub(super) services: &'a mut S,
+    pub(super) table: &'a CommandTable<S>,
+}
+
+impl<S> Lent<'_, S> {
+    fn context<'a>(&'a mut self, host: &'a mut dyn Host) -> Context<'a, S> {
+        Context { db: self.db, core: self.core, services: self.services, host, table: self.table }
+    }
+}
+
+impl<S> Guest for Lent<'_, S> {
+    fn core(&self) -> &Core {
+        self.core
+    }
+
+    fn connect(&mut self, peer: Peer, host: &dyn Host) -> Result<ClientId, Error> {
+        let core = &mut *self.core;
+        let refusal = if core.clients.count() >= core.config.maxclients {
+            TOO_MANY_CLIENTS
+        } else if core.config.protected_mode && !peer.is_local() {
+            PROTECTED
+        } else {
+            core.stats.connections_accepted += 1;
+            core.log.verbose(format_args!("Accepted {peer}"));
+            return Ok(core.clients.add(peer, host.now().millis()));
+        };
+        core.stats.connections_rejected += 1;
+        Err(refusal)
+    }
+
+    fn look_ahead(&mut self, batches: &[Box<Batch>], host: &mut dyn Host) {
+        self.context(host).look_ahead(batches);
+    }
+
+    fn run(&mut self, batch: &Batch, host: &mut dyn Host) {
+        self.context(host).run_batch(batch);
+    }
+
+    fn disconnect(&mut self, client: ClientId, departure: Departure, host: &mut dyn Host) {
+        self.context(host).clear_modes(client);
+        let core = &mut *self.core;
+        let peer = core.clients[client].peer;
+        if departure == Departure::OutputLimit {
+            core.stats.output_limit_disconnections += 1;
+            core.log.warning(format_args!("Client {peer} closed for overcoming of output buffer limits."));
+        } else {
+            core.log.verbose(format_args!("Client closed connection {peer}"));
+        }
+        core.blocked.forget(client, &mut self.db.journal);
+        core.pause.forget(client);
+        core.clients.remove(client);
+    }
+
+    fn do_chores(&mut self, host: &mut dyn Host) -> UnixMillis {
+        self.context(host).do_chores()
+    }
+
+    fn drain_output(&mut self, deliver: &mut dyn FnMut(ClientId, Output)) {
+        self.core.clients.drain_output(&self.core.config, deliver);
+    }
+}
+
+impl<S> Context<'_, S> {
+    /// From within a long command, gives other clients one turn. They get `error`, unless they ask
+    /// for something that is allowed while the server is busy.
+    pub fn serve_others_meanwhile(&mut self, error: Error) {
+        let (now, selected) = (self.db.now(), self.db.selected());
+        self.core.busy_error = Some(error);
+        self.core.conditions.insert(Conditions::BUSY);
+        self.host.serve_meanwhile(&mut Lent {
+            db: self.db,
+            core: self.core,
+            services: self.services,
+            table: self.table,
+        });
+        self.core.conditions.remove(Conditions::BUSY);
+        // To the long command, it is still the instant at which it began.
+        self.db.set_now(now);
+        self.db.select(selected);
+    }
+}

@@ -1,0 +1,61 @@
+//! `CLIENT PAUSE`: putting requests off for a while.
+
+use super::command::{Flag, Set};
+use super::screen::Conditions;
+use super::{ClientId, Context};
+use crate::keyspace::Hold;
+use crate::sys::UnixMillis;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum PauseScope {
+    Writes,
+    Everything,
+}
+
+#[derive(Default)]
+pub struct Pause {
+    active: Option<(PauseScope, UnixMillis)>,
+    /// In order of arrival.
+    postponed: Vec<ClientId>,
+}
+
+impl Pause {
+    pub fn postponed_count(&self) -> usize {
+        self.postponed.len()
+    }
+
+    pub(super) fn end(&self) -> UnixMillis {
+        self.active.map_or(UnixMillis::NEVER, |(_, until)| until)
+    }
+
+    pub(super) fn covers(&self, flags: Set<Flag>) -> bool {
+        let writes = flags.contains(Flag::Write) || flags.contains(Flag::MayReplicate);
+        self.active.is_some_and(|(scope, _)| writes || scope == PauseScope::Everything)
+    }
+
+    pub(super) fn postpone(&mut self, client: ClientId) {
+        self.postponed.push(client);
+    }
+
+    pub(super) fn forget(&mut self, client: ClientId) {
+        self.postponed.retain(|&other| other != client);
+    }
+}
+
+impl<S> Context<'_, S> {
+    /// A pause that is in force already is never narrowed or shortened.
+    pub fn pause(&mut self, scope: PauseScope, until: UnixMillis) {
+        let (old_scope, old_until) = self.core.pause.active.unwrap_or((scope, until));
+        self.core.pause.active = Some((scope.max(old_scope), until.max(old_until)));
+        self.core.conditions.insert(Conditions::PAUSED);
+        // The data must stand still, so nothing is deleted for having expired either.
+        self.db.hold_expiry(Hold::PAUSE, true);
+    }
+
+    pub fn unpause(&mut self) {
+        self.core.pause.active = None;
+        self.core.conditions.remove(Conditions::PAUSED);
+        self.db.hold_expiry(Hold::PAUSE, false);
+        self.core.pause.postponed.drain(..).for_each(|client| self.core.clients.resume(client));
+    }
+}

@@ -1,0 +1,163 @@
+//! Deciding whether a client's request may run now.
+//!
+//! Usually nothing stands in its way, and one test of two sets of flags says so. Whatever does
+//! stand in the way sets a flag on the server or on the client, and has its rule here.
+
+use super::client::{Modes, ReplyMode, State};
+use super::command::{Flag, Listed, Set};
+use super::messaging::Caching;
+use super::request::OwnedRequest;
+use super::{ClientId, Context, Error, Request};
+use crate::resp::Reply;
+
+bitflags::bitflags! {
+    /// States of the whole server under which requests must be screened.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Conditions: u32 {
+        const PAUSED = 1;
+        /// A long command is running, and lets other clients in only to be told so.
+        const BUSY = 1 << 1;
+    }
+}
+
+enum Verdict {
+    Run,
+    Refuse(Error),
+    Postpone,
+    Queue(Set<Flag>),
+}
+
+const NOT_IN_TRANSACTION: Error = Error::new("ERR Command not allowed inside a transaction");
+
+impl<S> Context<'_, S> {
+    #[inline(always)]
+    pub(super) fn must_screen(&self, client: ClientId) -> bool {
+        self.core.conditions.bits() | self.core.clients[client].modes.bits() != 0
+    }
+
+    /// Refuses, postpones, queues or runs a request.
+    #[inline(never)]
+    pub(super) fn screen(&mut self, client: ClientId, request: Request, reply: &mut Reply) {
+        let verdict = self.judge(client, request);
+        if let Verdict::Postpone = verdict {
+            return self.postpone(client, request);
+        }
+        let (mark, errors, mode) =
+            (reply.mark(), self.core.stats.error_replies, self.core.clients[client].reply_mode());
+        if mode == ReplyMode::SkipNext {
+            self.core.clients[client].set_reply_mode(ReplyMode::On);
+        }
+        let listed = request.command.map(|id| &self.table[id]);
+        match verdict {
+            Verdict::Refuse(error) => self.refuse(client, listed, error, reply),
+            Verdict::Queue(flags) => self.queue(client, request, flags, reply),
+            Verdict::Run | Verdict::Postpone => self.run(client, request, reply),
+        }
+        self.end_one_time_modes(client);
+        let confirms = || listed.is_some_and(|listed| listed.flags.contains(Flag::Confirms));
+        if mode != ReplyMode::On && !(confirms() && self.core.stats.error_replies == errors) {
+            reply.rewind(mark);
+        }
+    }
+
+    #[inline(always)]
+    fn judge(&mut self, client: ClientId, request: Request) -> Verdict {
+        // A request that names no command, or has too few arguments, gets its error from running.
+        let Some((listed, _)) = self.admit(request) else { return Verdict::Run };
+        let flags = self.flags_of(client, listed, request);
+        if let Some(error) = self.refusal(client, listed, flags) {
+            Verdict::Refuse(error)
+        } else if self.core.pause.covers(flags) {
+            Verdict::Postpone
+        } else if self.core.clients[client].transaction().is_some() && !flags.contains(Flag::NotQueued) {
+            Verdict::Queue(flags)
+        } else {
+            Verdict::Run
+        }
+    }
+
+    /// What this very request is, which for some commands depends on more than their names.
+    fn flags_of(&mut self, client: ClientId, listed: &Listed<S>, request: Request) -> Set<Flag> {
+        match (listed.command.flag_finder, self.core.clients[client].transaction()) {
+            (Some(finder), _) => finder(self.services, request.args, listed.flags),
+            (None, Some(transaction)) if listed.flags.contains(Flag::Commits) => {
+                listed.flags.joined_with(transaction.flags())
+            }
+            (None, _) => listed.flags,
+        }
+    }
+
+    /// The rules, in the order in which Redis applies them.
+    fn refusal(&mut self, id: ClientId, listed: &Listed<S>, flags: Set<Flag>) -> Option<Error> {
+        let (client, conditions) = (&self.core.clients[id], self.core.conditions);
+        if flags.contains(Flag::NoMulti) && client.transaction().is_some() {
+            return Some(NOT_IN_TRANSACTION);
+        }
+        if client.modes.contains(Modes::SUBSCRIBED)
+            && !client.speaks_resp3()
+            && !flags.contains(Flag::WhileSubscribed)
+        {
+            let allowed =
+                "only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context";
+            return Some(format!("ERR Can't execute '{}': {allowed}", listed.full_name).into());
+        }
+        if conditions.contains(Conditions::BUSY) && !listed.flags.contains(Flag::AllowBusy) {
+            return self.core.busy_error.clone();
+        }
+        None
+    }
+
+    /// Answers a request that will not run. That dooms the transaction, if it was part of one.
+    #[cold]
+    pub(super) fn refuse(
+        &mut self,
+        client: ClientId,
+        listed: Option<&Listed<S>>,
+        mut error: Error,
+        reply: &mut Reply,
+    ) {
+        if let Some(listed) = listed {
+            self.core.stats.commands[listed.id.index()].rejected += 1;
+        }
+        if listed.is_some_and(|listed| listed.flags.contains(Flag::Commits)) {
+            self.end_transaction(client);
+            let reason = error.text().strip_prefix(b"ERR ").unwrap_or(error.text());
+            error = Error::quoting("EXECABORT Transaction discarded because of: ", reason, "");
+        } else if let Some(transaction) = self.core.clients[client].transaction_mut() {
+            transaction.is_doomed = true;
+        }
+        self.core.stats.report_error(&error, reply);
+    }
+
+    fn postpone(&mut self, id: ClientId, request: Request) {
+        let (client, request) =
+            (&mut self.core.clients[id], OwnedRequest::new(request.args, request.command));
+        client.state = State::Waiting;
+        client.backlog.bytes += request.size();
+        client.backlog.items.push_front(Ok(request));
+        self.core.pause.postpone(id);
+    }
+
+    fn queue(&mut self, client: ClientId, request: Request, flags: Set<Flag>, reply: &mut Reply) {
+        let Some(transaction) = self.core.clients[client].transaction_mut() else { return };
+        if !transaction.is_doomed {
+            transaction.queue(request, flags);
+        }
+        if transaction.size() > self.core.config.client_query_buffer_limit {
+            return self.cut_off_for_input(client);
+        }
+        reply.status("QUEUED");
+    }
+
+    /// A transaction counts as one request.
+    fn end_one_time_modes(&mut self, id: ClientId) {
+        let client = &self.core.clients[id];
+        if client.modes.contains(Modes::TRACKED)
+            && client.transaction().is_none()
+            && let Some(tracker) = self.core.tracking.tracker_mut(id)
+        {
+            let was_just_set = tracker.caching == Caching::ExceptionForNext;
+            tracker.caching = if was_just_set { Caching::Exception } else { Caching::AsUsual };
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! One turn of the command thread: wait for events, then serve everyone who has something to say.
+
+use std::collections::VecDeque;
+use std::io::{self, IoSlice};
+use std::time::Duration;
+
+use mio::{Events, Interest, Poll};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook_mio::v1_0::Signals;
+use socket2::Socket;
+
+use super::lane::{Order, Report};
+use super::network::Network;
+use super::patience::Patience;
+use super::{EVENTS_PER_POLL, Source, connection};
+use crate::engine::{Batch, ClientId, Conditions, Departure, Error, Guest, Host};
+use crate::resp::Reply;
+use crate::sys::UnixMillis;
+
+/// So that a flood of connections does not starve the clients that are there.
+const ACCEPTS_PER_TURN: usize = 64;
+/// After running out of descriptors, trying again at once would spin.
+const ACCEPT_RETRY_MILLIS: i64 = 100;
+const AT_ONCE: UnixMillis = UnixMillis(0);
+
+/// What has happened and is yet to be dealt with.
+///
+/// A long command starts turns from within a turn. Since all that is pending is here and not on the
+/// stack, the inner turn simply carries on with it.
+pub struct Agenda {
+    pub poll: Poll,
+    events: Events,
+    patience: Patience,
+    signals: Option<Signals>,
+    /// When connections may be waiting to be accepted.
+    next_accept: UnixMillis,
+    reports: Vec<Report>,
+    batches: VecDeque<Box<Batch>>,
+    departures: Vec<(ClientId, Departure)>,
+}
+
+impl Agenda {
+    pub fn new() -> io::Result<Self> {
+        let (poll, events, patience) =
+            (Poll::new()?, Events::with_capacity(EVENTS_PER_POLL), Patience::new());
+        let (reports, batches, departures) = Default::default();
+        Ok(Self {
+            poll,
+            events,
+            patience,
+            signals: None,
+            next_accept: UnixMillis::NEVER,
+            reports,
+            batches,
+            departures,
+        })
+    }
+}
+
+impl Network {
+    pub fn stop_on_signals(&mut self) -> io::Result<()> {
+        let signals = self.agenda.signals.insert(Signals::new([SIGTERM, SIGINT])?);
+        self.agenda.poll.registry().register(signals, Source::Signal.into(), Interest::READABLE)
+    }
+
+    /// When a turn will have something to do even if no event comes.
+    pub fn next_work(&mut self) -> UnixMillis {
+        let is_behind = self.lanes.local().is_some_and(|lane| lane.waiting() > 0 || !lane.reports.is_empty());
+        if is_behind || !self.agenda.departures.is_empty() { AT_ONCE } else { self.agenda.next_accept }
+    }
+
+    pub fn turn(&mut self, guest: &mut dyn Guest, timeout: Option<Duration>) {
+        let Agenda { poll, events, patience, .. } = &mut self.agenda;
+        patience.wait(poll, events, timeout, Duration::from_micros(guest.core().config.busy_poll_usec));
+        self.notice_events(guest);
+        let mut reads = self.lanes.local().map_or(0, |lane| lane.waiting());
+        loop {
+            reads -= self.lanes.local().map_or(0, |lane| lane.read_group(reads));
+            self.handle_reports(guest);
+            if reads == 0 || self.is_shutting_down() {
+                break;
+            }
+        }
+        if self.agenda.next_accept != UnixMillis::NEVER {
+            self.accept(guest);
+        }
+    }
+
+    pub fn deliver(&mut self, guest: &mut dyn Guest) {
+        guest.drain_output(&mut |client, output| self.lanes.order(client, Order::Send(client, output)));
+        self.lanes.post_orders();
+    }
+
+    fn notice_events(&mut self, guest: &dyn Guest) {
+        let mut signal = None;
+        for event in &self.agenda.events {
+            match event.token().into() {
+                Source::Connection(id) => {
+                    self.lanes.local().into_iter().for_each(|lane| lane.notice(id, event))
+                }
+                Source::Listener => self.agenda.next_accept = AT_ONCE,
+                Source::Signal => signal = self.agenda.signals.iter_mut().flat_map(Signals::pending).last(),
+                Source::Mail => {}
+            }
+        }
+        if let Some(signal) = signal {
+            let name = if signal == SIGINT { "SIGINT" } else { "SIGTERM" };
+            guest.core().log.warning(format_args!("Received {name} scheduling shutdown..."));
+            self.shut_down();
+        }
+    }
+
+    fn handle_reports(&mut self, guest: &mut dyn Guest) {
+        let Agenda { reports, batches, departures, .. } = &mut self.agenda;
+        self.lanes.collect_reports(reports);
+        for report in reports.drain(..) {
+            match report {
+                Report::Requests(batch) => batches.push_back(batch),
+                Report::Gone(client, departure) => departures.push((client, departure)),
+            }
+        }
+        if !batches.is_empty() {
+            let mut batches = std::mem::take(batches);
+            guest.look_ahead(batches.make_contiguous(), self);
+            self.agenda.batches = batches;
+        }
+        while let Some(batch) = self.agenda.batches.pop_front() {
+            guest.run(&batch, self);
+            self.agenda.patience.note_batch(batch.client, batch.input.len());
+            self.lanes.order(batch.client, Order::TakeBack(batch));
+        }
+        self.deliver(guest);
+        // The client whose long command is running may be among those that have gone.
+        if !guest.core().conditions.contains(Conditions::BUSY) {
+            for (client, departure) in std::mem::take(&mut self.agenda.departures) {
+                guest.disconnect(client, departure, self);
+                self.release(client);
+            }
+        }
+    }
+
+    fn accept(&mut self, guest: &mut dyn Guest) {
+        let now = self.now().millis();
+        if (now.plus_millis(1)..=now.plus_millis(ACCEPT_RETRY_MILLIS)).contains(&self.agenda.next_accept) {
+            return;
+        }
+        self.agenda.next_accept = AT_ONCE;
+        for _ in 0..ACCEPTS_PER_TURN {
+            match self.listeners.accept(&guest.core().config) {
+                Ok(Some((socket, peer))) => match guest.connect(peer, self) {
+                    Ok(client) => self.adopt(client, socket),
+                    Err(error) => refuse(&socket, &error),
+                },
+                Ok(None) => return self.agenda.next_accept = UnixMillis::NEVER,
+                Err(error) => {
+                    guest.core().log.warning(format_args!("Accepting client connection: {error}"));
+                    return self.agenda.next_accept = now.plus_millis(ACCEPT_RETRY_MILLIS);
+                }
+            }
+        }
+    }
+}
+
+/// A new socket has room for one line, and if not, the client only misses the reason.
+fn refuse(socket: &Socket, error: &Error) {
+    let mut reply = Reply::default();
+    reply.error(error.text());
+    _ = connection::write(socket, &[IoSlice::new(&reply.into_bytes())]);
+}
