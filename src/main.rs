@@ -45,6 +45,7 @@ fn serve_or_explain(config: Config) -> ExitCode {
 fn serve(config: Config, log: &Log) -> Result<(), StartError> {
     #[cfg(target_os = "linux")]
     kermes::sys::use_huge_pages();
+    kermes::sys::purge_in_background(config.jemalloc_bg_thread);
     let pid_file = config.pidfile.as_ref().map(|file| config.dir.join(file));
     let mut server = Server::bind(config)?;
     server.stop_on_signals()?;

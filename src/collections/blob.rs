@@ -13,6 +13,7 @@
 use std::ops::{Deref, DerefMut};
 use std::{fmt, slice};
 
+use crate::collections::footprint::{Footprint, array_bytes};
 use crate::sys::{Address, prefetch};
 
 const LONG: u8 = u8::MAX;
@@ -99,6 +100,13 @@ impl Clone for Blob {
 impl fmt::Debug for Blob {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "\"{}\"", self.escape_ascii())
+    }
+}
+
+impl Footprint for Blob {
+    fn heap_bytes(&self, _: usize) -> usize {
+        let (header, len) = self.extent();
+        array_bytes::<u8>(header + len)
     }
 }
 

@@ -4,6 +4,7 @@ mod blob;
 mod buffer;
 pub mod dict;
 mod element;
+pub mod footprint;
 mod glob;
 pub mod intset;
 mod key;

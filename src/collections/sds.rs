@@ -11,6 +11,8 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
+use crate::collections::footprint::{Footprint, array_bytes};
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Sds(Arc<Vec<u8>>);
 
@@ -51,6 +53,12 @@ impl Deref for Sds {
     #[inline]
     fn deref(&self) -> &[u8] {
         &self.0
+    }
+}
+
+impl Footprint for Sds {
+    fn heap_bytes(&self, _: usize) -> usize {
+        array_bytes::<(usize, usize, Vec<u8>)>(1) + array_bytes::<u8>(self.0.capacity())
     }
 }
 

@@ -43,7 +43,13 @@ impl<S> Context<'_, S> {
             self.end_idle_clients();
         }
         let next_for_blocked = self.core.blocked.next_timeout().min(self.next_retry());
-        let deadlines = [self.next_sweep(), self.next_idle_check(), next_for_blocked, self.core.pause.end()];
+        let deadlines = [
+            self.next_sweep(),
+            self.next_idle_check(),
+            next_for_blocked,
+            self.core.pause.end(),
+            self.evict_excess(),
+        ];
         deadlines.into_iter().fold(self.send_invalidations(), Ord::min)
     }
 

@@ -37,7 +37,7 @@ impl<S> Context<'_, S> {
                     Change::Key { key, event, .. } if event.modifies => {
                         core.tracking.invalidate(
                             key,
-                            writer.filter(|_| event.class != Class::Expired),
+                            writer.filter(|_| !matches!(event.class, Class::Expired | Class::Evicted)),
                             &mut core.clients,
                         );
                     }

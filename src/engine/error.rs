@@ -24,6 +24,7 @@ impl Error {
     pub const NOT_POSITIVE: Self = Self::new("ERR value is out of range, must be positive");
     pub const OVERFLOW: Self = Self::new("ERR increment or decrement would overflow");
     pub const NOT_FINITE: Self = Self::new("ERR increment would produce NaN or Infinity");
+    pub const OUT_OF_MEMORY: Self = Self::new("OOM command not allowed when used memory > 'maxmemory'.");
     pub const NO_SUCH_KEY: Self = Self::new("ERR no such key");
     pub const NO_SUCH_DATABASE: Self = Self::new("ERR DB index is out of range");
     pub const STRING_TOO_LONG: Self =

@@ -14,6 +14,7 @@ mod error;
 mod guest;
 mod host;
 mod lookahead;
+mod memory;
 mod messaging;
 mod pause;
 mod request;
@@ -72,6 +73,7 @@ pub struct Core {
     pub pubsub: PubSub,
     pub tracking: Tracking,
     pub pause: Pause,
+    pub memory: memory::MemoryLimit,
     pub conditions: Conditions,
     /// What other clients are told while the server is busy.
     busy_error: Option<Error>,
@@ -85,9 +87,15 @@ pub struct Core {
 
 impl<S> Engine<S> {
     /// `hasher` and `rng` are the only sources of chance.
-    pub fn new(config: Config, table: CommandTable<S>, services: S, hasher: Hasher, rng: SmallRng) -> Self {
+    pub fn new(
+        config: Config,
+        table: CommandTable<S>,
+        services: S,
+        hasher: Hasher,
+        mut rng: SmallRng,
+    ) -> Self {
         Self {
-            db: Keyspace::new(config.databases, hasher),
+            db: Keyspace::new(&config, hasher, &mut rng),
             core: Core {
                 tuning: Tuning::new(&config, hasher),
                 clients: Clients::default(),
@@ -96,7 +104,8 @@ impl<S> Engine<S> {
                 pubsub: PubSub::default(),
                 tracking: Tracking::new(hasher),
                 pause: Pause::default(),
-                conditions: Conditions::empty(),
+                memory: memory::MemoryLimit::default(),
+                conditions: Conditions::empty().under(&config),
                 busy_error: None,
                 stream: WriteStream::default(),
                 stats: Stats::new(table.all().len(), Traffic::default()),
@@ -122,6 +131,7 @@ impl Core {
         let Tuning { hasher, list_new_node_bytes, .. } = self.tuning;
         self.tuning = Tuning { list_new_node_bytes, ..Tuning::new(&config, hasher) };
         self.log = Log::new(&config);
+        self.conditions = self.conditions.under(&config);
         self.config = config;
     }
 }

@@ -8,6 +8,7 @@ use super::command::{Flag, Listed, Set};
 use super::messaging::Caching;
 use super::request::OwnedRequest;
 use super::{ClientId, Context, Error, Request};
+use crate::config::Config;
 use crate::resp::Reply;
 
 bitflags::bitflags! {
@@ -17,6 +18,18 @@ bitflags::bitflags! {
         const PAUSED = 1;
         /// A long command is running, and lets other clients in only to be told so.
         const BUSY = 1 << 1;
+        const MEMORY_LIMIT = 1 << 2;
+    }
+}
+
+impl Conditions {
+    /// The data must stand still.
+    pub(super) const STOPS_EVICTION: Self = Self::PAUSED.union(Self::BUSY);
+
+    /// These, with those that settings decide set to suit `config`.
+    pub(super) fn under(mut self, config: &Config) -> Self {
+        self.set(Self::MEMORY_LIMIT, config.maxmemory > 0);
+        self
     }
 }
 
@@ -39,6 +52,8 @@ impl<S> Context<'_, S> {
     #[inline(never)]
     pub(super) fn screen(&mut self, client: ClientId, request: Request, reply: &mut Reply) {
         let verdict = self.judge(client, request);
+        // Making room may have evicted keys that this client must hear of first.
+        self.core.clients.catch_up(client, reply);
         if let Verdict::Postpone = verdict {
             return self.postpone(client, request);
         }
@@ -89,10 +104,16 @@ impl<S> Context<'_, S> {
 
     /// The rules, in the order in which Redis applies them.
     fn refusal(&mut self, id: ClientId, listed: &Listed<S>, flags: Set<Flag>) -> Option<Error> {
-        let (client, conditions) = (&self.core.clients[id], self.core.conditions);
-        if flags.contains(Flag::NoMulti) && client.transaction().is_some() {
+        let conditions = self.core.conditions;
+        if flags.contains(Flag::NoMulti) && self.core.clients[id].transaction().is_some() {
             return Some(NOT_IN_TRANSACTION);
         }
+        let is_limited =
+            conditions.contains(Conditions::MEMORY_LIMIT) && !conditions.contains(Conditions::BUSY);
+        if is_limited && !self.make_room() && flags.contains(Flag::DenyOom) {
+            return Some(Error::OUT_OF_MEMORY);
+        }
+        let client = &self.core.clients[id];
         if client.modes.contains(Modes::SUBSCRIBED)
             && !client.speaks_resp3()
             && !flags.contains(Flag::WhileSubscribed)

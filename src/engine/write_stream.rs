@@ -91,7 +91,7 @@ impl WriteStream {
     pub(super) fn note(&mut self, change: Change) {
         match change {
             _ if !self.is_on => {}
-            Change::Key { db, key, event: Event::EXPIRED, .. } => {
+            Change::Key { db, key, event: Event::EXPIRED | Event::EVICTED, .. } => {
                 self.extend_unit(db, 1).bulks([b"DEL", key])
             }
             Change::Key { db, key, event: Event::FIELDS_EXPIRED, fields } => {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::collections::dict::Place;
+use crate::collections::dict::{Hand, Place};
 use crate::collections::{Dict, Hasher, Key};
 use crate::sys::UnixMillis;
 use crate::value::{Entry, Kind, Str, Value};
@@ -10,11 +10,13 @@ use crate::value::{Entry, Kind, Str, Value};
 pub struct Database {
     pub(super) keys: Dict<Entry>,
     pub(super) census: Census,
+    /// How far eviction has come in its round of the keys.
+    pub(super) hand: Hand,
 }
 
 impl Database {
     pub(super) fn new(hasher: Hasher) -> Self {
-        Self { keys: Dict::new(hasher), census: Census::default() }
+        Self { keys: Dict::new(hasher), census: Census::default(), hand: Hand::default() }
     }
 
     /// Every key, those that have expired but are not yet deleted included.

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 use super::database::Profile;
-use super::{Event, Journal, Keyspace, Touched};
+use super::{Event, Journal, Keyspace, Measure, Touched};
 use crate::collections::dict::Place;
 use crate::sys::UnixMillis;
 use crate::value::{Entry, Typed};
@@ -49,7 +49,7 @@ impl<'a, T: Typed> Edit<'a, T> {
         let result = self.update(|value, _| change(value));
         let count = result.count();
         if count > 0 {
-            self.reveal();
+            self.note_change();
             self.keyspace.record(self.key, event, count);
         }
         result
@@ -61,7 +61,7 @@ impl<'a, T: Typed> Edit<'a, T> {
         let fields = self.update(|value, journal| journal.gather(|touched| change(value, touched)));
         let count = fields.len();
         if count > 0 {
-            self.reveal();
+            self.note_change();
             let dirty = if event == Event::FIELDS_EXPIRED { 0 } else { count as u64 };
             self.keyspace.journal.record_fields(self.keyspace.selected, self.key, event, fields, dirty);
         }
@@ -92,7 +92,11 @@ impl<'a, T: Typed> Edit<'a, T> {
 
     /// A key that was made for this edit comes into being with its first change.
     #[inline(always)]
-    fn reveal(&mut self) {
+    fn note_change(&mut self) {
+        if self.keyspace.usage.measure() == Measure::LastChange {
+            let stamp = self.keyspace.usage.after_change(self.entry().access());
+            self.keyspace.database_mut().keys[self.place].set_access(stamp);
+        }
         if std::mem::replace(&mut self.origin, Origin::Found) == Origin::Created {
             self.announce(Event::NEW);
         }

@@ -1,6 +1,6 @@
 //! Deleting keys whose time has passed: lazily when a command meets one, and actively by sweeping.
 
-use super::{DbIndex, Event, Keyspace};
+use super::{DbIndex, Event, Keyspace, Reason};
 use crate::collections::dict::{Place, Sweep};
 use crate::sys::UnixMillis;
 use crate::value::Entry;
@@ -122,5 +122,6 @@ impl Keyspace {
         let entry = self.database_mut().remove(place);
         self.stats.expired += 1;
         self.record(entry.key(), Event::EXPIRED, 0);
+        self.disposal.discard(entry, Reason::Expiry);
     }
 }

@@ -26,6 +26,7 @@ pub enum Class {
     Stream,
     Array,
     Expired,
+    Evicted,
     Miss,
     New,
     Overwritten,
@@ -40,6 +41,7 @@ impl Event {
     pub const PERSIST: Self = Self::new(Class::Generic, "persist");
     pub const EXPIRED: Self = Self::new(Class::Expired, "expired");
     pub const FIELDS_EXPIRED: Self = Self::new(Class::Hash, "hexpired");
+    pub const EVICTED: Self = Self::new(Class::Evicted, "evicted");
     pub const MISS: Self = Self::new(Class::Miss, "keymiss").waking(false).modifying(false);
     pub const NEW: Self = Self::new(Class::New, "new");
     pub const OVERWRITTEN: Self = Self::new(Class::Overwritten, "overwritten");

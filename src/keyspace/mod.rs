@@ -5,25 +5,30 @@
 //! so a command cannot change a key without its side effects following.
 
 mod database;
+mod disposal;
 mod edit;
+mod eviction;
 mod expiry;
 mod fields;
 mod journal;
 mod slot;
-
-use std::time::Duration;
+mod usage;
 
 pub use database::Database;
+pub use disposal::{Disposal, Freeing, Reason};
 pub use edit::{Changes, Edit};
 pub use expiry::Hold;
 pub use journal::{Change, Class, Event, FieldNames, Journal, Listener, Touched};
 use rand::Rng;
 pub use slot::Slot;
+use usage::Intent;
+pub use usage::{Measure, Usage};
 
 use crate::collections::dict::{Cursor, Place};
 use crate::collections::{Hasher, Key};
+use crate::config::Config;
 use crate::sys::UnixMillis;
-use crate::value::{AccessStamp, Entry, Typed, WrongType};
+use crate::value::{Entry, Typed, WrongType};
 
 /// The number of a database that exists.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -39,17 +44,12 @@ impl DbIndex {
 pub struct KeyspaceStats {
     pub hits: u64,
     pub misses: u64,
+    pub evicted: u64,
     pub expired: u64,
     /// The part of `expired` that no command had to find.
     pub expired_actively: u64,
     pub expired_fields: u64,
     pub expired_fields_actively: u64,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Intent {
-    Read,
-    Write,
 }
 
 /// All databases, as seen from the selected one at one instant.
@@ -58,8 +58,9 @@ pub struct Keyspace {
     selected: DbIndex,
     hasher: Hasher,
     now: UnixMillis,
-    /// `now`, as entries record it.
-    stamp: AccessStamp,
+    pub usage: Usage,
+    pool: eviction::Pool,
+    pub disposal: Disposal,
     expiry: expiry::State,
     /// A hash as a reader must see it while its expired fields cannot be deleted.
     censored: Option<Entry>,
@@ -68,18 +69,28 @@ pub struct Keyspace {
 }
 
 impl Keyspace {
-    pub fn new(databases: usize, hasher: Hasher) -> Self {
-        Self {
-            databases: (0..databases).map(|_| Database::new(hasher)).collect(),
+    pub fn new(config: &Config, hasher: Hasher, rng: &mut impl Rng) -> Self {
+        let mut keyspace = Self {
+            databases: (0..config.databases).map(|_| Database::new(hasher)).collect(),
             selected: DbIndex(0),
             hasher,
             now: UnixMillis(0),
-            stamp: AccessStamp::default(),
+            usage: Usage::new(rng.next_u64()),
+            pool: eviction::Pool::default(),
+            disposal: Disposal::new(),
             expiry: expiry::State::new(),
             censored: None,
             journal: Journal::default(),
             stats: KeyspaceStats::default(),
-        }
+        };
+        keyspace.configure(config);
+        keyspace
+    }
+
+    pub fn configure(&mut self, config: &Config) {
+        self.usage.configure(config);
+        self.disposal.configure(config);
+        self.pool.clear();
     }
 
     #[inline]
@@ -88,12 +99,8 @@ impl Keyspace {
     }
 
     pub fn set_now(&mut self, now: UnixMillis) {
-        (self.now, self.stamp) = (now, AccessStamp::new((now.0 / 1000) as u32));
-    }
-
-    /// Stamps are seconds in 24 bits, so this wraps round after 194 days.
-    pub fn idle_time(&self, access: AccessStamp) -> Duration {
-        Duration::from_secs((self.stamp.number().wrapping_sub(access.number()) & AccessStamp::MASK).into())
+        self.now = now;
+        self.usage.set_now(now);
     }
 
     #[inline]
@@ -219,10 +226,11 @@ impl Keyspace {
     }
 
     /// Empties the selected database.
-    pub fn flush(&mut self) {
+    pub fn flush(&mut self, freeing: Freeing) {
         let emptied = Database::new(self.hasher);
         let old = std::mem::replace(self.database_mut(), emptied);
         self.journal.record_replaced(self.selected, old.keys.len() as u64);
+        self.disposal.discard_database(old, freeing);
     }
 
     pub fn swap(&mut self, first: DbIndex, second: DbIndex) {
@@ -263,8 +271,8 @@ impl Keyspace {
 
     #[inline(always)]
     fn touch(&mut self, place: Place) -> &mut Entry {
-        let stamp = self.stamp;
-        let entry = &mut self.database_mut().keys[place];
+        let entry = &mut self.databases[self.selected.number()].keys[place];
+        let stamp = self.usage.after_lookup(entry.access());
         // Writing only on a change keeps a hot key's cache line, and a forked child's page, clean.
         if entry.access() != stamp {
             entry.set_access(stamp);

@@ -2,12 +2,12 @@
 
 use super::database::Profile;
 use super::edit::{Edit, Origin};
-use super::{Event, Intent, Keyspace};
+use super::{Event, Intent, Keyspace, Reason};
 use crate::collections::Key;
 use crate::collections::dict::{Item, Place};
 use crate::sys::UnixMillis;
 use crate::value::string::Source;
-use crate::value::{Entry, Kind, Str, Typed, Value, WrongType};
+use crate::value::{AccessStamp, Entry, Kind, Str, Typed, Value, WrongType};
 
 /// The place of a key in the selected database, whether or not the key exists.
 pub struct Slot<'a> {
@@ -63,7 +63,9 @@ impl<'a> Slot<'a> {
             Some(place) => (place, Origin::Found),
             None => (self.insert(T::new(self.key.bytes).into()), Origin::Created),
         };
-        self.keyspace.touch(place).typed::<T>()?;
+        if origin == Origin::Found {
+            self.keyspace.touch(place).typed::<T>()?;
+        }
         Ok(Edit::new(self.keyspace, self.key.bytes, place, origin))
     }
 
@@ -88,7 +90,7 @@ impl<'a> Slot<'a> {
             return;
         }
         match self.place {
-            Some(place) => self.overwrite(place, |entry| *entry = new),
+            Some(place) => self.overwrite(place, |entry| Some(std::mem::replace(entry, new))),
             None => self.create(new),
         }
         self.keyspace.record(self.key.bytes, event, 1);
@@ -105,7 +107,20 @@ impl<'a> Slot<'a> {
     /// Returns whether there was a key to delete.
     #[inline]
     pub fn delete(&mut self) -> bool {
-        self.take(Event::DEL).is_some()
+        self.delete_for(Reason::Replacement)
+    }
+
+    /// As `delete`, for commands that have their own say in how the value is freed.
+    #[inline]
+    pub fn delete_for(&mut self, reason: Reason) -> bool {
+        self.take(Event::DEL).map(|entry| self.keyspace.disposal.discard(entry, reason)).is_some()
+    }
+
+    /// Gives the key a history of use from elsewhere.
+    pub fn set_access(&mut self, stamp: AccessStamp) {
+        if let Some(place) = self.place {
+            self.keyspace.database_mut().keys[place].set_access(stamp);
+        }
     }
 
     /// Gives an existing key a deadline, or takes it away.
@@ -134,7 +149,10 @@ impl<'a> Slot<'a> {
 
     #[inline]
     fn insert(&mut self, mut entry: Entry) -> Place {
-        entry.set_access(self.keyspace.stamp);
+        // A key that is renamed, copied or moved brings its history along.
+        let (usage, stamp) = (&mut self.keyspace.usage, entry.access());
+        let is_new = stamp == AccessStamp::default();
+        entry.set_access(if is_new { usage.stamp_for(None, None) } else { usage.after_write(stamp) });
         if let Some(deadline) = Item::deadline(&entry) {
             self.keyspace.expiry.expect(deadline);
         }
@@ -142,8 +160,16 @@ impl<'a> Slot<'a> {
     }
 
     #[inline(always)]
-    fn overwrite(&mut self, place: Place, replace: impl FnOnce(&mut Entry)) {
-        let [old_kind, new_kind] = self.keyspace.update(place, replace);
+    fn overwrite(&mut self, place: Place, replace: impl FnOnce(&mut Entry) -> Option<Entry>) {
+        let mut old = None;
+        let [old_kind, new_kind] = self.keyspace.update(
+            place,
+            #[inline(always)]
+            |entry| old = replace(entry),
+        );
+        if let Some(old) = old {
+            self.keyspace.disposal.discard(old, Reason::Replacement);
+        }
         self.announce(Event::OVERWRITTEN);
         if old_kind != new_kind {
             self.announce(Event::TYPE_CHANGED);
@@ -155,8 +181,8 @@ impl Keyspace {
     /// Applies `change` to an entry, and returns its kind before and after.
     #[inline(always)]
     fn update(&mut self, place: Place, change: impl FnOnce(&mut Entry)) -> [Kind; 2] {
-        let stamp = self.stamp;
-        let entry = &mut self.database_mut().keys[place];
+        let entry = &mut self.databases[self.selected.number()].keys[place];
+        let stamp = self.usage.after_write(entry.access());
         let before = Profile::of(entry);
         change(entry);
         entry.set_access(stamp);

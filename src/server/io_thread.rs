@@ -108,6 +108,7 @@ fn serve(mut poll: Poll, mut lane: Lane, mailbox: &Mailbox<Order>, reports: &Mai
     let mut events = Events::with_capacity(EVENTS_PER_POLL);
     let mut orders = Vec::new();
     loop {
+        crate::sys::settle_heap_balance();
         patience::sleep(&mut poll, &mut events, (lane.waiting() > 0).then_some(Duration::ZERO));
         for event in &events {
             if let Source::Connection(id) = event.token().into() {

@@ -93,6 +93,9 @@ impl Host for Network {
         if (old.port, &old.bind) != (new.port, &new.bind) {
             self.move_listeners(old, new)?;
         }
+        if old.jemalloc_bg_thread != new.jemalloc_bg_thread {
+            sys::purge_in_background(new.jemalloc_bg_thread);
+        }
         self.lanes.order_all(|| Order::SetLimits(limits(new)));
         Ok(())
     }

@@ -21,6 +21,7 @@ use std::{ptr, slice};
 
 use super::Kind;
 use crate::collections::Buffer;
+use crate::collections::footprint::Footprint;
 use crate::sys::{Address, UnixMillis, copy_bytes, prefetch, size_class};
 
 const KIND: u8 = 0b0000_0111;
@@ -64,11 +65,11 @@ impl AccessStamp {
 }
 
 /// A value too large, or too structured, to live inside its entry.
-pub trait Large: Any + Send {
+pub trait Large: Any + Send + Footprint {
     fn duplicate(&self) -> Box<dyn Large>;
 }
 
-impl<T: Any + Send + Clone> Large for T {
+impl<T: Any + Send + Footprint + Clone> Large for T {
     fn duplicate(&self) -> Box<dyn Large> {
         Box::new(self.clone())
     }
@@ -146,7 +147,8 @@ impl Entry {
     }
 
     /// As `*self = Entry::packed(..)`, but reuses the block if it has the right size.
-    #[inline]
+    /// Otherwise it returns the old entry.
+    #[inline(always)]
     pub fn overwrite(
         &mut self,
         key: &[u8],
@@ -154,14 +156,14 @@ impl Entry {
         kind: Kind,
         form: Form,
         payload: &[u8],
-    ) {
+    ) -> Option<Self> {
         let shape = Shape::new(kind as u8 | form.0, key.len(), deadline, payload.len());
         if !self.is_boxed() && size_class(shape.size()) == size_class(self.shape().size()) {
             // SAFETY: the block is of the size class that `shape` needs, and holds no box to leak.
-            unsafe { self.fill(shape, key, deadline, payload) }
-        } else {
-            *self = Self::packed(key, deadline, kind, form, payload);
+            unsafe { self.fill(shape, key, deadline, payload) };
+            return None;
         }
+        Some(std::mem::replace(self, Self::packed(key, deadline, kind, form, payload)))
     }
 
     #[inline]
@@ -267,6 +269,14 @@ impl Entry {
     /// Replaces the value, whatever it was, and keeps the rest.
     pub fn set_large(&mut self, large: impl Large) {
         self.set_box(Box::new(large));
+    }
+
+    /// All the memory that the key and its value hold, estimated as by [`Footprint`].
+    pub fn memory_bytes(&self, samples: usize) -> usize {
+        // SAFETY: the entry owns the box.
+        let large = self.large().map(|large| unsafe { &*large });
+        size_class(self.shape().size())
+            + large.map_or(0, |large| size_class(size_of_val(large)) + large.heap_bytes(samples))
     }
 
     /// Starts loading the header and, for a small entry, all that follows it.

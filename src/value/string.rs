@@ -53,13 +53,19 @@ impl Str {
     }
 
     /// Makes `entry` what [`Str::with`] would return, in its own allocation if possible.
-    #[inline]
-    pub fn overwrite(entry: &mut Entry, key: &[u8], value: Source, deadline: Option<UnixMillis>) {
+    /// Otherwise it returns the old entry.
+    #[inline(always)]
+    pub fn overwrite(
+        entry: &mut Entry,
+        key: &[u8],
+        value: Source,
+        deadline: Option<UnixMillis>,
+    ) -> Option<Entry> {
         match value {
             Source::Borrowed(bytes) if bytes.len() <= INLINE_BYTES_MAX => {
-                entry.overwrite(key, deadline, Kind::String, WHOLE, bytes);
+                entry.overwrite(key, deadline, Kind::String, WHOLE, bytes)
             }
-            _ => *entry = Self::with(key, value, deadline).0,
+            _ => Some(std::mem::replace(entry, Self::with(key, value, deadline).0)),
         }
     }
 

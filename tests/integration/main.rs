@@ -6,6 +6,7 @@ mod support;
 mod command_table;
 mod differential;
 mod in_process;
+mod memory;
 mod network;
 mod order;
 mod process;

@@ -5,7 +5,6 @@
 //! one does nothing: a bound that is too early costs one visit, which puts it right.
 
 use super::{Dict, Item, Place};
-use crate::collections::KeyHash;
 use crate::sys::UnixMillis;
 
 /// What one step of [`Dict::sweep`] came to.
@@ -52,12 +51,6 @@ impl<T: Item> Dict<T> {
         self.deadlines.lower(deadline);
     }
 
-    /// Starts loading the bound that a deadline for `hash` would lower.
-    #[inline]
-    pub fn prefetch_bound(&self, hash: KeyHash) {
-        self.segments[self.segment_of(hash)].prefetch_bound(hash);
-    }
-
     /// Looks for an item whose deadline is `time` or earlier, in at most one bucket.
     pub fn sweep(&mut self, time: UnixMillis) -> Sweep {
         if self.deadlines.earliest > time {
@@ -78,20 +71,18 @@ impl<T: Item> Dict<T> {
         let segment = &mut self.segments[index];
         let mut rest = self.deadlines.bucket as usize..segment.bounds.len();
         let Some(bucket) = rest.find(|&bucket| segment.bounds[bucket] <= time) else {
-            segment.earliest = segment.bounds.iter().copied().fold(UnixMillis::NEVER, Ord::min);
+            segment.tighten();
             self.deadlines.bucket = 0;
             return Sweep::Progress;
         };
         self.deadlines.bucket = bucket as u32;
 
-        let items = || segment.buckets[bucket].items();
-        items().for_each(T::prefetch);
-        if let Some(item) = items().find(|item| item.deadline().is_some_and(|deadline| deadline <= time)) {
-            let hash = self.hasher.hash(item.key());
-            let (seat, _) = segment.find(hash, |other| std::ptr::eq(other, item)).expect("it was just seen");
-            return Sweep::Due(Place { segment: index as u32, seat });
+        segment.buckets[bucket].items().for_each(T::prefetch);
+        let is_due = |item: &&T| item.deadline().is_some_and(|deadline| deadline <= time);
+        if let Some(item) = self.segments[index].buckets[bucket].items().find(is_due) {
+            return Sweep::Due(self.place_of(item));
         }
-        segment.bounds[bucket] = items().filter_map(T::deadline).fold(UnixMillis::NEVER, Ord::min);
+        self.segments[index].tighten_bucket(bucket);
         Sweep::Progress
     }
 }

@@ -26,6 +26,7 @@
 mod bucket;
 mod deadlines;
 mod resize;
+mod sample;
 mod segment;
 #[cfg(test)]
 mod tests;
@@ -34,10 +35,12 @@ mod traverse;
 use std::ops::{Index, IndexMut};
 
 pub use deadlines::Sweep;
+pub use sample::{Among, Hand, Spot};
 use segment::{Prefix, Seat, Segment, top_bits};
 pub use traverse::{Cursor, Iter};
 
 use super::{Blob, Hasher, Key, KeyHash};
+use crate::collections::footprint::{Footprint, array_bytes, extrapolated};
 use crate::sys::{UnixMillis, prefetch};
 
 /// What a dict holds: a pointer to a key and whatever goes with it.
@@ -170,6 +173,14 @@ impl<T: Item> Dict<T> {
         item
     }
 
+    /// The memory of the table itself, without what its items point to.
+    pub fn table_bytes(&self) -> usize {
+        let segments = self.segments.iter().map(Segment::table_bytes).sum::<usize>();
+        segments
+            + array_bytes::<Segment<T>>(self.segments.capacity())
+            + array_bytes::<u32>(self.directory.capacity())
+    }
+
     /// The first step of looking ahead: starts loading the bucket of `hash`.
     #[inline]
     pub fn prefetch_bucket(&self, hash: KeyHash) {
@@ -227,4 +238,10 @@ fn same_bytes(left: &[u8], right: &[u8]) -> bool {
             16..=32 => same_ends::<16>(left, right),
             _ => left == right,
         }
+}
+
+impl<T: Item + Footprint> Footprint for Dict<T> {
+    fn heap_bytes(&self, samples: usize) -> usize {
+        self.table_bytes() + extrapolated(self.iter().map(|item| item.heap_bytes(samples)), samples)
+    }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Item;
 use super::bucket::{Bucket, Tag};
 use crate::collections::{Hasher, KeyHash};
-use crate::sys::{UnixMillis, prefetch};
+use crate::sys::UnixMillis;
 
 /// A full-sized segment is 16 KB, and rebuilding one takes a few tens of microseconds.
 pub const BUCKETS_MAX: usize = 256;
@@ -13,6 +13,12 @@ pub const BUCKETS_MAX: usize = 256;
 /// How many items `buckets` may hold: five sixths of their slots, beyond which searches grow long.
 pub const fn capacity(buckets: usize) -> usize {
     buckets * 15 / 2
+}
+
+/// A bound of `NEVER` means that there is no deadline at all, so the latest deadline is not one.
+#[inline]
+fn as_bound(deadline: UnixMillis) -> UnixMillis {
+    deadline.min(UnixMillis::NEVER.plus_millis(-1))
 }
 
 /// The hashes whose top `depth` bits are `bits`.
@@ -176,16 +182,27 @@ impl<T: Item> Segment<T> {
         if self.bounds.is_empty() {
             self.bounds = vec![UnixMillis::NEVER; self.buckets.len()].into();
         }
-        let bound = &mut self.bounds[usize::from(seat.bucket)];
+        let (bound, deadline) = (&mut self.bounds[usize::from(seat.bucket)], as_bound(deadline));
         *bound = deadline.min(*bound);
         self.earliest = deadline.min(self.earliest);
     }
 
-    #[inline]
-    pub fn prefetch_bound(&self, hash: KeyHash) {
-        if let Some(bound) = self.bounds.get(self.home(hash)) {
-            prefetch(bound);
-        }
+    /// Raises a bucket's bound to its earliest deadline.
+    pub fn tighten_bucket(&mut self, bucket: usize) {
+        self.bounds[bucket] = self.buckets[bucket]
+            .items()
+            .filter_map(T::deadline)
+            .map(as_bound)
+            .fold(UnixMillis::NEVER, Ord::min);
+    }
+
+    /// Raises the segment's bound to the least of its buckets'.
+    pub fn tighten(&mut self) {
+        self.earliest = self.bounds.iter().copied().fold(UnixMillis::NEVER, Ord::min);
+    }
+
+    pub fn table_bytes(&self) -> usize {
+        size_of_val(&*self.buckets) + size_of_val(&*self.bounds)
     }
 
     /// Hands every item with its hash to `receive`, and leaves the segment without buckets.

@@ -8,6 +8,9 @@ use super::{Dict, Item};
 use crate::collections::KeyHash;
 use crate::sys::prefetch;
 
+/// Odd, so that it reaches every bucket, and near 256 over the golden ratio, so that it spreads.
+pub const BUCKET_STRIDE: usize = 157;
+
 /// How far a scan has come: the top bits of the least hash that it has not yet covered.
 ///
 /// Segments and buckets divide the hashes into consecutive ranges. A step reports the items whose
@@ -128,9 +131,6 @@ struct Tour<'a, T> {
 }
 
 impl<'a, T> Tour<'a, T> {
-    /// Odd, so that it reaches every bucket, and near 256 over the golden ratio, so that it spreads.
-    const STRIDE: usize = 157;
-
     #[inline]
     fn step(&mut self) -> &'a Bucket<T> {
         let buckets = &self.segments[self.segment].buckets;
@@ -138,7 +138,7 @@ impl<'a, T> Tour<'a, T> {
         self.segment += 1;
         if self.segment == self.segments.len() {
             self.segment = 0;
-            self.bucket = (self.bucket + Self::STRIDE) & (buckets.len() - 1);
+            self.bucket = (self.bucket + BUCKET_STRIDE) & (buckets.len() - 1);
         }
         bucket
     }

@@ -28,6 +28,7 @@ use either::Either;
 pub use iter::{Groups, Iter};
 
 use super::Element;
+use crate::collections::footprint::Footprint;
 
 /// The bytes of a listpack with no elements.
 pub const EMPTY: [u8; 7] = [7, 0, 0, 0, 0, 0, TERMINATOR];
@@ -191,5 +192,11 @@ impl<'a> Listpack<&'a [u8]> {
     #[inline]
     pub fn range(self, positions: Range<Position>) -> Iter<'a> {
         Iter::new(self.0, positions)
+    }
+}
+
+impl<B: Footprint> Footprint for Listpack<B> {
+    fn heap_bytes(&self, samples: usize) -> usize {
+        self.0.heap_bytes(samples)
     }
 }

@@ -8,6 +8,7 @@
 use std::ops::Range;
 
 use crate::collections::Buffer;
+use crate::collections::footprint::{Footprint, array_bytes};
 use crate::sys::size_class;
 
 /// A buffer that moves the shorter side of an edit. At either end of a listpack, that is only its
@@ -88,5 +89,11 @@ impl AsMut<[u8]> for Gapped {
     #[inline]
     fn as_mut(&mut self) -> &mut [u8] {
         &mut self.bytes[self.start..]
+    }
+}
+
+impl Footprint for Gapped {
+    fn heap_bytes(&self, _: usize) -> usize {
+        array_bytes::<u8>(self.bytes.capacity())
     }
 }

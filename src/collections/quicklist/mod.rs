@@ -31,6 +31,7 @@ use node::Node;
 pub use node::NodeBytes;
 
 use super::{Element, End, Listpack, listpack};
+use crate::collections::footprint::Footprint;
 
 /// The longest element that a list can hold. A longer one panics, so callers check first.
 pub const ELEMENT_BYTES_MAX: usize = listpack::BYTES_MAX - 32;
@@ -165,5 +166,11 @@ impl Quicklist {
     /// How many nodes lie between the one at `at` and the nearer end.
     fn depth_of(&self, at: usize) -> usize {
         at.min(self.nodes.len() - 1 - at)
+    }
+}
+
+impl Footprint for Quicklist {
+    fn heap_bytes(&self, samples: usize) -> usize {
+        self.nodes.heap_bytes(samples)
     }
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::NodeLimit;
 use super::gap::Gapped;
+use crate::collections::footprint::{Footprint, array_bytes};
 use crate::collections::{Element, Listpack, listpack, lzf};
 
 /// What an element is taken to add to a node beyond its text.
@@ -174,4 +175,13 @@ impl Body {
 #[cold]
 fn expand(compressed: &[u8], size: usize) -> Vec<u8> {
     lzf::decompress(compressed, size).expect("a node decompresses to what it was")
+}
+
+impl Footprint for Node {
+    fn heap_bytes(&self, samples: usize) -> usize {
+        match &self.body {
+            Body::Open(listpack) => listpack.heap_bytes(samples),
+            Body::Compressed { lzf, .. } => array_bytes::<u8>(lzf.len()),
+        }
+    }
 }

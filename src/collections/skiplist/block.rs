@@ -13,6 +13,7 @@
 use std::ops::Range;
 
 use super::sort_key::{Fence, SortKey, Sorted, Unique};
+use crate::collections::footprint::{Footprint, array_bytes, extrapolated};
 use crate::sys::prefetch;
 
 pub const CAPACITY: usize = 64;
@@ -172,5 +173,12 @@ pub fn move_border<T>(left: &mut Vec<T>, right: &mut Vec<T>, len: usize) {
     match len.checked_sub(left.len()) {
         Some(missing) => left.extend(right.drain(..missing)),
         None => drop(right.splice(..0, left.drain(len..))),
+    }
+}
+
+impl<T: Footprint> Footprint for Block<T> {
+    fn heap_bytes(&self, samples: usize) -> usize {
+        let items = self.slots.iter().map(|slot| slot.item.heap_bytes(samples));
+        array_bytes::<Slot<T>>(self.slots.capacity()) + extrapolated(items, samples)
     }
 }

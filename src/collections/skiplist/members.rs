@@ -13,6 +13,7 @@ use std::ptr;
 use super::order::Order;
 use super::sort_key::{SortKey, Sorted, Unique};
 use crate::collections::dict::Item;
+use crate::collections::footprint::Footprint;
 use crate::collections::{Blob, Dict, Hasher, Key};
 
 const SCORE_BYTES: usize = size_of::<f64>();
@@ -142,5 +143,17 @@ impl Item for Alias {
     #[inline]
     fn prefetch(&self) {
         self.0.prefetch();
+    }
+}
+
+impl Footprint for Member {
+    fn heap_bytes(&self, samples: usize) -> usize {
+        self.0.heap_bytes(samples)
+    }
+}
+
+impl Footprint for SortedSet {
+    fn heap_bytes(&self, samples: usize) -> usize {
+        self.order.heap_bytes(samples) + self.dict.table_bytes()
     }
 }

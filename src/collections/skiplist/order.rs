@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::block::{Block, CAPACITY, Slot, move_border};
 use super::iter::Iter;
 use super::sort_key::{Fence, SortKey, Sorted, Unique};
+use crate::collections::footprint::{Footprint, array_bytes};
 
 /// A block below the top with fewer entries takes some from a neighbour, or merges with it.
 const WIDTH_MIN: usize = CAPACITY * 3 / 8;
@@ -334,5 +335,23 @@ impl<T: Unique> Branch<T> {
             Node::Leaf(leaf) => leaf.refit(shared_len),
             Node::Branch(branch) => branch.fences.refit(shared_len),
         }
+    }
+}
+
+impl<T: Footprint> Footprint for Node<T> {
+    fn heap_bytes(&self, samples: usize) -> usize {
+        match self {
+            Self::Leaf(block) => block.heap_bytes(samples),
+            Self::Branch(branch) => {
+                let own = array_bytes::<Branch<T>>(1) + array_bytes::<usize>(branch.counts.capacity());
+                own + branch.fences.heap_bytes(samples) + branch.children.heap_bytes(samples)
+            }
+        }
+    }
+}
+
+impl<T: Footprint> Footprint for Order<T> {
+    fn heap_bytes(&self, samples: usize) -> usize {
+        self.root.heap_bytes(samples)
     }
 }

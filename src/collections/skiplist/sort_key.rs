@@ -5,6 +5,7 @@
 //! are spread out, crowded together or all equal then need no separate treatment.
 
 use crate::collections::Blob;
+use crate::collections::footprint::Footprint;
 use crate::collections::lzf::common_len;
 
 const SCORE_BYTES: usize = size_of::<u64>();
@@ -101,5 +102,11 @@ impl Sorted for Fence {
     #[inline]
     fn prefetch(&self) {
         self.0.prefetch();
+    }
+}
+
+impl Footprint for Fence {
+    fn heap_bytes(&self, samples: usize) -> usize {
+        self.0.heap_bytes(samples)
     }
 }

@@ -7,23 +7,23 @@ pub mod search;
 use super::prelude::*;
 use super::support::tips;
 use crate::collections::Key;
-use crate::keyspace::DbIndex;
+use crate::keyspace::{DbIndex, Reason};
 
 const SUMMED: &[&str] = &[tips::MULTI_SHARD, tips::SUM];
 
 pub const FAMILY: Family = Family {
     group: Group::Generic,
     commands: &[
-        Command::new("del", -2, del).flags(&[Write]).keys(Keys::from(1, &[RM, Delete])).tips(SUMMED).docs(
-            "1.0.0",
-            "key...",
-            "Deletes keys, and returns how many there were.",
-        ),
-        Command::new("unlink", -2, del)
+        Command::new("del", -2, |call| delete(call, Reason::Deletion))
+            .flags(&[Write])
+            .keys(Keys::from(1, &[RM, Delete]))
+            .tips(SUMMED)
+            .docs("1.0.0", "key...", "Deletes keys, and returns how many there were."),
+        Command::new("unlink", -2, |call| delete(call, Reason::Unlinking))
             .flags(&[Write, Fast])
             .keys(Keys::from(1, &[RM, Delete]))
             .tips(SUMMED)
-            .docs("4.0.0", "key...", "Deletes keys, like DEL."),
+            .docs("4.0.0", "key...", "Deletes keys, and frees large values in the background."),
         Command::new("exists", -2, exists)
             .flags(&[ReadOnly, Fast])
             .keys(Keys::from(1, &[RO]))
@@ -80,8 +80,8 @@ enum IfTaken {
     GiveUp,
 }
 
-fn del(call: &mut Call) -> Outcome {
-    let deleted = call.keys_from(1).filter(|&key| call.db.slot(key).delete()).count();
+fn delete(call: &mut Call, reason: Reason) -> Outcome {
+    let deleted = call.keys_from(1).filter(|&key| call.db.slot(key).delete_for(reason)).count();
     call.reply.integer(deleted);
     Ok(())
 }

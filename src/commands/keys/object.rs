@@ -4,7 +4,8 @@ use crate::commands::Services;
 use crate::commands::prelude::*;
 use crate::commands::support::{help, tips};
 use crate::engine::command::Handler;
-use crate::value::Value;
+use crate::keyspace::Measure;
+use crate::value::{Entry, Value};
 
 pub const FAMILY: Family = Family {
     group: Group::Generic,
@@ -35,6 +36,10 @@ const FREQUENCY_NOT_TRACKED: Error = Error::new(
     "ERR An LFU maxmemory policy is not selected, access frequency not tracked. Please note that when \
      switching between policies at runtime LRU and LFU data will take some time to adjust.",
 );
+const IDLE_TIME_NOT_TRACKED: Error = Error::new(
+    "ERR An LFU maxmemory policy is selected, idle time not tracked. Please note that when \
+     switching between policies at runtime LRU and LFU data will take some time to adjust.",
+);
 
 fn encoding(call: &mut Call) -> Outcome {
     let entry = call.db.inspect(call.key(2));
@@ -43,16 +48,18 @@ fn encoding(call: &mut Call) -> Outcome {
 }
 
 fn freq(call: &mut Call) -> Outcome {
-    if call.db.inspect(call.key(2)).is_some() {
-        return Err(FREQUENCY_NOT_TRACKED);
+    match call.db.inspect(call.key(2)).map(Entry::access) {
+        Some(_) if call.db.usage.measure() != Measure::Frequency => return Err(FREQUENCY_NOT_TRACKED),
+        Some(access) => call.reply.integer(call.db.usage.frequency(access)),
+        None => call.reply.null(),
     }
-    call.reply.null();
     Ok(())
 }
 
 fn idletime(call: &mut Call) -> Outcome {
-    match call.db.inspect(call.key(2)).map(|entry| entry.access()) {
-        Some(access) => call.reply.integer(call.db.idle_time(access).as_secs()),
+    match call.db.inspect(call.key(2)).map(Entry::access) {
+        Some(_) if call.db.usage.measure() == Measure::Frequency => return Err(IDLE_TIME_NOT_TRACKED),
+        Some(access) => call.reply.integer(call.db.usage.idle_time(access).as_secs()),
         None => call.reply.null(),
     }
     Ok(())

@@ -71,6 +71,7 @@ fn config_set(call: &mut Call) -> Outcome {
         .with_changes(&pairs, permits(old.enable_protected_configs, call))
         .and_then(|new| call.host.reconfigure(old, &new).map(|()| new))
         .map_err(|error| format!("ERR {error}"))?;
+    call.db.configure(&new);
     call.core.set_config(new);
     call.update_listeners();
     call.reply.ok();
@@ -80,6 +81,7 @@ fn config_set(call: &mut Call) -> Outcome {
 fn config_resetstat(call: &mut Call) -> Outcome {
     call.core.stats = Stats::new(call.table.all().len(), call.host.traffic());
     call.db.stats = KeyspaceStats::default();
+    call.db.disposal.reset_count();
     call.reply.ok();
     Ok(())
 }

@@ -3,7 +3,7 @@
 use crate::collections::parse_integer;
 use crate::commands::prelude::*;
 use crate::commands::support::tips;
-use crate::keyspace::{DbIndex, Keyspace};
+use crate::keyspace::{DbIndex, Freeing};
 
 const SWEEPING: &[Category] = &[Category::Keyspace, Category::Dangerous];
 
@@ -51,12 +51,13 @@ fn flushall(call: &mut Call) -> Outcome {
 }
 
 fn flush(call: &mut Call, databases: impl IntoIterator<Item = DbIndex>) -> Outcome {
-    match call.args {
-        [_] => {}
-        [_, mode] if matches!(&*Keyword::new(mode), b"ASYNC" | b"SYNC") => {}
+    let freeing = match (call.args.len(), call.args.get(1).map(|mode| Keyword::new(mode)).as_deref()) {
+        (1, _) if call.core.config.lazyfree_lazy_user_flush => Freeing::InBackground,
+        (1, _) | (2, Some(b"SYNC")) => Freeing::Now,
+        (2, Some(b"ASYNC")) => Freeing::InBackground,
         _ => return Err(Error::SYNTAX),
-    }
-    databases.into_iter().for_each(|index| call.db.within(index, Keyspace::flush));
+    };
+    databases.into_iter().for_each(|index| call.db.within(index, |db| db.flush(freeing)));
     // Even if nothing was here, a replica may have keys of its own.
     call.core.stream.rewrite(|command| command.args(call.args));
     call.reply.ok();

@@ -99,7 +99,7 @@ fn quicklist_packed_threshold(call: &mut Call) -> Outcome {
 fn object(call: &mut Call) -> Outcome {
     let entry = call.db.database().keys().get(call.key(2)).ok_or(Error::NO_SUCH_KEY)?;
     let (address, encoding, idle) =
-        (entry.key().as_ptr(), entry.encoding(), call.db.idle_time(entry.access()).as_secs());
+        (entry.key().as_ptr(), entry.encoding(), call.db.usage.idle_time(entry.access()).as_secs());
     let lru = entry.access().number();
     let nodes =
         entry.typed().ok().and_then(|list| describe_nodes(list, &call.core.config)).unwrap_or_default();

@@ -120,9 +120,11 @@ fn clients(call: &Call, report: &mut Report) {
 }
 
 fn memory(call: &Call, report: &mut Report) {
-    let (heap, resident) = (sys::heap_usage(), sys::resident_bytes());
+    let (used, heap, resident) = (sys::allocated_bytes(), sys::heap_usage(), sys::resident_bytes());
     if let Some(heap) = heap {
-        report.size("used_memory", heap.allocated);
+        report.size("used_memory", used);
+        report.size("used_memory_peak", used.max(call.core.memory.peak_bytes));
+        report.field("mem_not_counted_for_evict", call.core.memory.exempt_bytes);
         report.field("allocator_allocated", heap.allocated);
         report.field("allocator_active", heap.active);
         report.field("allocator_resident", heap.resident);
@@ -131,13 +133,14 @@ fn memory(call: &Call, report: &mut Report) {
     if let Some(resident) = resident {
         report.size("used_memory_rss", resident);
     }
-    if let Some((heap, resident)) = heap.zip(resident) {
-        report
-            .field("mem_fragmentation_ratio", format_args!("{:.2}", resident as f64 / heap.allocated as f64));
+    if let Some(resident) = resident.filter(|_| used > 0) {
+        report.field("mem_fragmentation_ratio", format_args!("{:.2}", resident as f64 / used as f64));
     }
     report.size("total_system_memory", sys::system_memory_bytes());
     report.size("maxmemory", call.core.config.maxmemory);
     report.field("maxmemory_policy", call.core.config.maxmemory_policy);
+    report.field("lazyfree_pending_objects", call.db.disposal.pending());
+    report.field("lazyfreed_objects", call.db.disposal.freed());
 }
 
 fn persistence(call: &Call, report: &mut Report) {
@@ -168,6 +171,7 @@ fn stats(call: &Call, report: &mut Report) {
         "expire_cycle_cpu_milliseconds",
         call.core.timer.rate().duration(stats.expiry_time).as_millis(),
     );
+    report.field("evicted_keys", keys.evicted);
     report.field("keyspace_hits", keys.hits);
     report.field("keyspace_misses", keys.misses);
     let (pubsub, tracking) = (&call.core.pubsub, &call.core.tracking);

@@ -218,8 +218,7 @@ fn spop(call: &mut Call) -> Outcome {
         (Some(mut set), Some(count)) if count >= set.len() => {
             reply_with_set(call.reply, Some(&set));
             set.change(SPOP, Set::clear);
-            let name = if call.core.config.lazyfree_lazy_server_del { "UNLINK" } else { "DEL" };
-            call.core.stream.rewrite(|command| command.arg(name).arg(key.bytes));
+            call.core.stream.rewrite(|command| command.arg("DEL").arg(key.bytes));
         }
         (Some(mut set), count) => {
             let mut picks = Vec::new();

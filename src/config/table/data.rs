@@ -41,27 +41,27 @@ macro_rules! data { ($($earlier:tt)*) => { rows! { $($earlier)*
     /// The changes to keys that are published as events.
     InEffect notify_keyspace_events: KeyspaceEvents = KeyspaceEvents::empty(), EventLetters;
     /// The memory past which keys are evicted or writes refused; 0 is no limit.
-    NotYet maxmemory: usize = 0, Size(0, u64::MAX);
+    InEffect maxmemory: usize = 0, Size(0, u64::MAX);
     /// Which keys are evicted.
-    NotYet maxmemory_policy: MaxmemoryPolicy = MaxmemoryPolicy::NoEviction, OneOf;
+    InEffect maxmemory_policy: MaxmemoryPolicy = MaxmemoryPolicy::NoEviction, OneOf;
     /// Keys compared for each eviction.
-    NotYet maxmemory_samples: usize = 5, Integer(1, 64);
+    InEffect maxmemory_samples: usize = 5, Integer(1, 64);
     /// How long eviction may hold up commands; 100 is as long as it takes.
-    NotYet maxmemory_eviction_tenacity: u32 = 10, Integer(0, 100);
+    InEffect maxmemory_eviction_tenacity: u32 = 10, Integer(0, 100);
     /// The higher this is, the more uses it takes to raise a key's LFU counter.
-    NotYet lfu_log_factor: u32 = 10, Integer(0, INT_MAX);
+    InEffect lfu_log_factor: u32 = 10, Integer(0, INT_MAX);
     /// Idle minutes that take one off a key's LFU counter; 0 never does.
-    NotYet lfu_decay_time: u64 = 1, Integer(0, INT_MAX);
+    InEffect lfu_decay_time: u64 = 1, Integer(0, INT_MAX);
     /// Free evicted values in the background.
-    NotYet lazyfree_lazy_eviction: bool = false, YesNo;
+    InEffect lazyfree_lazy_eviction: bool = true, YesNo;
     /// Free expired values in the background.
-    NotYet lazyfree_lazy_expire: bool = false, YesNo;
+    InEffect lazyfree_lazy_expire: bool = true, YesNo;
     /// Free overwritten values in the background.
-    NotYet lazyfree_lazy_server_del: bool = false, YesNo;
+    InEffect lazyfree_lazy_server_del: bool = true, YesNo;
     /// Make `DEL` act as `UNLINK`.
-    NotYet lazyfree_lazy_user_del: bool = false, YesNo;
+    InEffect lazyfree_lazy_user_del: bool = true, YesNo;
     /// Make `ASYNC` the default of the flush commands.
-    NotYet lazyfree_lazy_user_flush: bool = false, YesNo;
+    InEffect lazyfree_lazy_user_flush: bool = true, YesNo;
     /// Let `SCAN` and `RANDOMKEY` delete expired keys inside a transaction or script.
     NotYet lazyexpire_nested_arbitrary_keys: bool = true, YesNo, HIDDEN;
     /// Keep histograms of the memory that keys take.
@@ -81,7 +81,7 @@ macro_rules! data { ($($earlier:tt)*) => { rows! { $($earlier)*
     /// The most elements of one collection that are moved in a single step.
     NotYet active_defrag_max_scan_fields: usize = 1000, Integer(1, LONG_MAX);
     /// Let an allocator thread return unused memory to the system.
-    NotYet jemalloc_bg_thread: bool = true, YesNo;
+    InEffect jemalloc_bg_thread: bool = true, YesNo;
     /// Turn transparent huge pages off for the process.
     Ignored(HUGE_PAGES) disable_thp: bool = true, YesNo, IMMUTABLE;
     /// Finish resizing hash tables in the background.

@@ -51,6 +51,7 @@ fn setting_for(class: Class) -> Wanted {
         Class::Stream => Wanted::STREAM,
         Class::Array => Wanted::ARRAY,
         Class::Expired => Wanted::EXPIRED,
+        Class::Evicted => Wanted::EVICTED,
         Class::Miss => Wanted::KEY_MISS,
         Class::New => Wanted::NEW,
         Class::Overwritten => Wanted::OVERWRITTEN,

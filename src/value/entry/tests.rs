@@ -8,6 +8,12 @@ use super::*;
 /// Counts its owners, so that a leak or a double drop shows.
 type Counted = Arc<()>;
 
+impl Footprint for Counted {
+    fn heap_bytes(&self, _: usize) -> usize {
+        0
+    }
+}
+
 struct Model {
     key: Vec<u8>,
     deadline: Option<UnixMillis>,

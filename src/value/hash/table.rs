@@ -12,6 +12,7 @@
 
 use super::{Field, Lifetime};
 use crate::collections::dict::{Item, Place, Sweep};
+use crate::collections::footprint::Footprint;
 use crate::collections::{Blob, Dict, Element, Hasher, Key};
 use crate::sys::UnixMillis;
 
@@ -174,5 +175,17 @@ impl Item for Record {
     fn deadline(&self) -> Option<UnixMillis> {
         let &[a, b, c, d, e, f] = self.0.last_chunk().filter(|_| self.0[0] & HAS_DEADLINE != 0)?;
         Some(UnixMillis(i64::from_le_bytes([a, b, c, d, e, f, 0, 0])))
+    }
+}
+
+impl Footprint for Table {
+    fn heap_bytes(&self, samples: usize) -> usize {
+        self.records.heap_bytes(samples)
+    }
+}
+
+impl Footprint for Record {
+    fn heap_bytes(&self, samples: usize) -> usize {
+        self.0.heap_bytes(samples)
     }
 }

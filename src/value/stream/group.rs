@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeFrom;
 
 use super::{Id, Log, Name};
+use crate::collections::footprint::{Footprint, tree_bytes};
 use crate::sys::UnixMillis;
 
 #[derive(Clone, Default)]
@@ -215,5 +216,19 @@ impl Group {
         }
         let owned: usize = self.consumers.values().map(|consumer| consumer.pending.len()).sum();
         assert_eq!(owned + self.handed_back().count(), self.pending.len());
+    }
+}
+
+impl Footprint for Group {
+    fn heap_bytes(&self, samples: usize) -> usize {
+        let pending =
+            tree_bytes::<Id, Pending>(self.pending.len()) + tree_bytes::<Turn, Id>(self.queue.len());
+        pending + self.consumers.heap_bytes(samples)
+    }
+}
+
+impl Footprint for Consumer {
+    fn heap_bytes(&self, samples: usize) -> usize {
+        self.pending.heap_bytes(samples)
     }
 }

@@ -22,6 +22,7 @@ use ref_cast::RefCast;
 pub use trim::{Precision, Threshold, Trim, Trimmed};
 
 use super::{Body, BodyMut, Entry, Kind, Typed, Value};
+use crate::collections::footprint::Footprint;
 
 /// The name of a group, a consumer, a producer or a message, shared by the maps that mention it.
 pub type Name = Arc<[u8]>;
@@ -147,5 +148,13 @@ impl Typed for Stream {
 impl From<Stream> for Entry {
     fn from(stream: Stream) -> Self {
         stream.0
+    }
+}
+
+impl Footprint for Parts {
+    fn heap_bytes(&self, samples: usize) -> usize {
+        self.log.nodes.heap_bytes(samples)
+            + self.groups.heap_bytes(samples)
+            + self.producers.heap_bytes(samples)
     }
 }

@@ -17,6 +17,7 @@ use std::iter;
 use std::ops::{ControlFlow, Range};
 
 use super::Id;
+use crate::collections::footprint::{Footprint, array_bytes};
 use crate::collections::listpack::{self, Iter, Position};
 use crate::collections::{Buffer, Element, Listpack};
 
@@ -287,5 +288,17 @@ impl Buffer for Room {
         let size = u32::try_from(new_len).expect("a node is closed long before 4 GiB");
         self.0[..size_of::<u32>()].copy_from_slice(&size.to_le_bytes());
         &mut self.0[range.start..][..len]
+    }
+}
+
+impl Footprint for Node {
+    fn heap_bytes(&self, samples: usize) -> usize {
+        self.0.heap_bytes(samples)
+    }
+}
+
+impl Footprint for Room {
+    fn heap_bytes(&self, _: usize) -> usize {
+        array_bytes::<u8>(self.0.len())
     }
 }

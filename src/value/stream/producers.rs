@@ -9,6 +9,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use super::node::Pairs;
 use super::{Id, Name};
+use crate::collections::footprint::{Footprint, array_bytes, extrapolated, tree_bytes};
 use crate::sys::UnixMillis;
 
 #[derive(Clone, Default)]
@@ -150,4 +151,19 @@ pub fn fingerprint(pairs: Pairs) -> [u8; 16] {
     let low = sums[0] ^ ((parity >> 64) as u64).rotate_left(1);
     let high = sums[1] ^ (parity as u64).rotate_left(1);
     (u128::from(high) << 64 | u128::from(low)).to_le_bytes()
+}
+
+impl Footprint for Producers {
+    fn heap_bytes(&self, samples: usize) -> usize {
+        self.by_name.heap_bytes(samples) + array_bytes::<(UnixMillis, Name)>(self.deadlines.capacity())
+    }
+}
+
+impl Footprint for Producer {
+    fn heap_bytes(&self, samples: usize) -> usize {
+        let names = self.messages.iter().map(|name| array_bytes::<u8>(2 * size_of::<usize>() + name.len()));
+        let indices =
+            tree_bytes::<Name, Id>(self.entries.len()) + array_bytes::<Name>(self.messages.capacity());
+        indices + extrapolated(names, samples)
+    }
 }

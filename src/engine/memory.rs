@@ -1,0 +1,101 @@
+//! Keeping the server within `maxmemory`.
+
+use std::time::Duration;
+
+use super::screen::Conditions;
+use super::{Cause, Context};
+use crate::config::MaxmemoryPolicy;
+use crate::sys::{self, UnixMillis};
+
+const EVICTIONS_PER_TIME_CHECK: usize = 16;
+
+#[derive(Default)]
+pub struct MemoryLimit {
+    /// Bytes that are allocated but not held against the limit, such as the replicas' buffers.
+    /// Evicting for their sake would only write more to them.
+    pub exempt_bytes: usize,
+    /// The most that has been in use whenever the server looked.
+    pub peak_bytes: usize,
+    /// While chores are working off a large excess, how far they have come. Requests then make room
+    /// only for themselves, so that they are not held up.
+    interim_limit: usize,
+    /// Whether the running request began with the server over its limit and nothing to evict.
+    pub is_exhausted: bool,
+}
+
+enum Room {
+    Enough,
+    /// More can be evicted, but not now.
+    Coming,
+    None,
+}
+
+impl<S> Context<'_, S> {
+    /// What counts against the limit. No key should go in the place of what is being freed anyway.
+    #[inline]
+    pub fn limited_bytes(&self) -> usize {
+        sys::allocated_bytes()
+            .saturating_sub(self.core.memory.exempt_bytes + self.db.disposal.pending_bytes())
+    }
+
+    /// Evicts as needed before a request, and says whether that may use more memory.
+    #[inline]
+    pub(super) fn make_room(&mut self) -> bool {
+        let limit = self.core.config.maxmemory.max(self.core.memory.interim_limit);
+        let has_room = self.limited_bytes() <= limit || !matches!(self.evict_down_to(limit), Room::None);
+        self.core.memory.is_exhausted = !has_room;
+        has_room
+    }
+
+    /// The chore that goes on with what requests have left. Returns when to come again.
+    pub(super) fn evict_excess(&mut self) -> UnixMillis {
+        self.core.memory.peak_bytes = self.core.memory.peak_bytes.max(sys::allocated_bytes());
+        self.core.memory.interim_limit = 0;
+        if !self.core.conditions.contains(Conditions::MEMORY_LIMIT) {
+            self.core.memory.is_exhausted = false;
+            return UnixMillis::NEVER;
+        }
+        match self.evict_down_to(self.core.config.maxmemory) {
+            Room::Coming => self.db.now(),
+            Room::Enough | Room::None => UnixMillis::NEVER,
+        }
+    }
+
+    #[inline(never)]
+    fn evict_down_to(&mut self, limit: usize) -> Room {
+        let (policy, samples) = (self.core.config.maxmemory_policy, self.core.config.maxmemory_samples);
+        let started = self.core.timer.last_reading();
+        let mut evictions = 0;
+        while self.limited_bytes() > limit {
+            if policy == MaxmemoryPolicy::NoEviction
+                || self.core.conditions.intersects(Conditions::STOPS_EVICTION)
+            {
+                return Room::None;
+            }
+            evictions += 1;
+            let is_late = evictions % EVICTIONS_PER_TIME_CHECK == 0 && self.has_evicted_too_long(started);
+            if is_late {
+                self.core.memory.interim_limit = self.limited_bytes();
+                return Room::Coming;
+            }
+            if !self.db.evict(policy, samples) {
+                return Room::None;
+            }
+            if !self.db.journal.is_empty() {
+                self.apply_effects(Cause::Server);
+                self.finish_unit();
+            }
+        }
+        Room::Enough
+    }
+
+    fn has_evicted_too_long(&mut self, started: sys::Ticks) -> bool {
+        let allowed = match self.core.config.maxmemory_eviction_tenacity {
+            tenacity @ ..=10 => Duration::from_micros(50) * tenacity,
+            tenacity @ ..100 => Duration::from_micros(500).mul_f64(1.15f64.powf(f64::from(tenacity - 10))),
+            _ => Duration::MAX,
+        };
+        let elapsed = self.core.timer.read() - started;
+        self.core.timer.rate().duration(elapsed) > allowed
+    }
+}

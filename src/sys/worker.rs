@@ -1,0 +1,62 @@
+//! A thread that does jobs in the order given, and starts only when it gets the first.
+
+use std::sync::mpsc::{self, Sender};
+use std::thread::{self, JoinHandle};
+
+type Job = Box<dyn FnOnce() + Send>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Urgency {
+    Normal,
+    /// Where it shares a core with the command thread, it gives way.
+    Low,
+}
+
+/// Dropping it waits for the jobs that are left.
+pub struct Worker {
+    name: &'static str,
+    urgency: Urgency,
+    thread: Option<(Sender<Job>, JoinHandle<()>)>,
+}
+
+impl Worker {
+    pub fn new(name: &'static str, urgency: Urgency) -> Self {
+        Self { name, urgency, thread: None }
+    }
+
+    /// If no thread can be had, the job is done on the spot.
+    pub fn run(&mut self, job: impl FnOnce() + Send + 'static) {
+        if self.thread.is_none() {
+            self.thread = self.start();
+        }
+        match &self.thread {
+            Some((jobs, _)) => jobs.send(Box::new(job)).expect("a background job has panicked"),
+            None => job(),
+        }
+    }
+
+    fn start(&self) -> Option<(Sender<Job>, JoinHandle<()>)> {
+        let ((sender, jobs), urgency) = (mpsc::channel::<Job>(), self.urgency);
+        let thread = thread::Builder::new().name(self.name.into()).spawn(move || {
+            // Only on Linux does a thread have a priority of its own.
+            if urgency == Urgency::Low && cfg!(target_os = "linux") {
+                _ = rustix::process::nice(15);
+            }
+            for job in jobs {
+                job();
+                super::settle_heap_balance();
+            }
+        });
+        Some((sender, thread.ok()?))
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        if let Some((jobs, thread)) = self.thread.take() {
+            drop(jobs);
+            // A panic there has been reported already.
+            _ = thread.join();
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! The server at its memory limit, and freeing in the background.
+
+use crate::support::{Client, Program, Server, encode};
+
+const VALUE: [u8; 100] = [b'x'; 100];
+
+fn number(client: &mut Client, field: &str) -> i64 {
+    client.info(field).unwrap().parse().unwrap()
+}
+
+/// Pipelines one command for each number, and returns how many were refused.
+fn each(client: &mut Client, numbers: std::ops::Range<usize>, command: impl Fn(&[u8]) -> Vec<u8>) -> usize {
+    let numbers: Vec<_> = numbers.collect();
+    let refusals = numbers.chunks(100).map(|chunk| {
+        let requests = chunk.iter().flat_map(|number| command(number.to_string().as_bytes()));
+        client.send_raw(&requests.collect::<Vec<_>>()).unwrap();
+        chunk.iter().filter(|_| client.read().unwrap().is_error()).count()
+    });
+    refusals.sum()
+}
+
+fn set(key: &[u8]) -> Vec<u8> {
+    encode(&[b"SET", key, &VALUE])
+}
+
+fn limited(policy: &str) -> (Server, Client) {
+    let server = Server::start(&Program::kermes(), &["--maxmemory", "3mb", "--maxmemory-policy", policy]);
+    let client = server.connect();
+    (server, client)
+}
+
+#[test]
+fn without_eviction_writes_are_refused_and_nothing_is_lost() {
+    let (_server, mut client) = limited("noeviction");
+    let stored = 50_000 - each(&mut client, 0..50_000, set) as i64;
+    assert!(stored > 15_000 && stored < 30_000, "{stored}");
+    assert_eq!(client.call(&["DBSIZE"]).integer(), stored);
+    client.call(&["CONFIG", "SET", "maxmemory", "2mb"]);
+    assert_eq!(
+        client.call(&["SET", "more", "x"]),
+        "-OOM command not allowed when used memory > 'maxmemory'.\r\n"
+    );
+    assert_eq!(client.call(&["GET", "0"]).bytes(), VALUE);
+    assert_eq!(each(&mut client, 0..50_000, |key| encode(&[b"DEL", key])), 0);
+    assert_eq!(client.call(&["SET", "more", "x"]), "+OK\r\n");
+}
+
+#[test]
+fn every_allkeys_policy_keeps_the_server_within_its_limit() {
+    for policy in ["allkeys-lru", "allkeys-lfu", "allkeys-lrm", "allkeys-random"] {
+        let (_server, mut client) = limited(policy);
+        assert_eq!(each(&mut client, 0..60_000, set), 0);
+        assert!(number(&mut client, "used_memory") < (3 << 20) + 100_000);
+        client.call(&["CONFIG", "SET", "maxmemory", "0"]);
+        assert_eq!(number(&mut client, "evicted_keys") + client.call(&["DBSIZE"]).integer(), 60_000);
+    }
+}
+
+#[test]
+fn keys_that_are_used_often_outlast_a_flood_of_new_ones() {
+    let (_server, mut client) = limited("allkeys-lfu");
+    each(&mut client, 0..1000, set);
+    (0..20).for_each(|_| _ = each(&mut client, 0..1000, |key| encode(&[b"GET", key])));
+    each(&mut client, 1000..100_000, set);
+    let keys: Vec<_> =
+        ["EXISTS".to_owned()].into_iter().chain((0..1000).map(|key| key.to_string())).collect();
+    assert!(client.call(&keys).integer() > 980);
+}
+
+#[test]
+fn a_volatile_policy_evicts_only_keys_with_deadlines() {
+    for policy in ["volatile-lru", "volatile-lfu", "volatile-lrm", "volatile-random", "volatile-ttl"] {
+        let (_server, mut client) = limited(policy);
+        client.call(&["SET", "last", "x", "PXAT", &i64::MAX.to_string()]);
+        each(&mut client, 0..20, |key| encode(&[b"SET", key, &VALUE, b"EX", b"1000"]));
+        let stored = 50_000 - each(&mut client, 20..50_020, set) as i64;
+        assert_eq!((number(&mut client, "evicted_keys"), client.call(&["DBSIZE"]).integer()), (21, stored));
+    }
+}
+
+#[test]
+fn a_large_value_is_freed_in_the_background_however_it_goes() {
+    let server = Server::start(&Program::kermes(), &[]);
+    let mut client = server.connect();
+    let empty = number(&mut client, "used_memory");
+    let ways: [&[&str]; 5] =
+        [&["DEL", "big"], &["UNLINK", "big"], &["PEXPIRE", "big", "1"], &["FLUSHALL"], &["SET", "big", "x"]];
+    for (count, way) in (1..).zip(ways) {
+        each(&mut client, 0..20_000, |member| encode(&[b"HSET", &b"big"[..], member, &VALUE]));
+        assert!(number(&mut client, "used_memory") > empty + 2_000_000);
+        client.call(way);
+        assert!((0..100_000).any(|_| number(&mut client, "lazyfreed_objects") == count), "{way:?}");
+        assert!(number(&mut client, "used_memory") < empty + 200_000);
+    }
+}
