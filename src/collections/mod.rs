@@ -1,5 +1,6 @@
 //! The data structures under the values. Nothing here knows of commands, RESP or settings.
 
+pub mod bits;
 mod blob;
 mod buffer;
 pub mod dict;
@@ -15,6 +16,7 @@ pub mod quicklist;
 mod sds;
 pub mod skiplist;
 pub mod subsequence;
+mod vectors;
 
 pub use blob::Blob;
 pub use buffer::Buffer;
@@ -28,3 +30,4 @@ pub use prefix_map::PrefixMap;
 pub use quicklist::Quicklist;
 pub use sds::Sds;
 pub use skiplist::SortedSet;
+pub use vectors::Vectors;

@@ -1,8 +1,10 @@
 //! The commands, one file or folder per family, each declared beside its handler.
 //! Nothing here knows of encodings or sockets.
 
+mod bitmap;
 mod connection;
 mod hash;
+mod hyperloglog;
 mod keys;
 mod list;
 mod pubsub;
@@ -19,15 +21,18 @@ mod transactions;
 use rand::rngs::SmallRng;
 use server::Identity;
 
-use crate::collections::Hasher;
+use crate::collections::{Hasher, Vectors};
 use crate::config::Config;
 use crate::engine::{self, command};
 
 const FAMILIES: &[Family] = &[
+    bitmap::FAMILY,
+    bitmap::bitfield::FAMILY,
     connection::FAMILY,
     hash::FAMILY,
     hash::deadlines::FAMILY,
     hash::write::FAMILY,
+    hyperloglog::FAMILY,
     keys::FAMILY,
     keys::expire::FAMILY,
     keys::object::FAMILY,
@@ -66,6 +71,8 @@ const FAMILIES: &[Family] = &[
 /// What commands keep between calls, beyond the engine's own state.
 pub struct Services {
     identity: Identity,
+    /// What `PFDEBUG SIMD` has chosen.
+    hyperloglog_vectors: Vectors,
 }
 
 pub type Engine = engine::Engine<Services>;
@@ -77,7 +84,10 @@ type Listed = command::Listed<Services>;
 
 /// An empty engine that knows every command.
 pub fn engine(config: Config, hasher: Hasher, mut rng: SmallRng) -> Engine {
-    let services = Services { identity: Identity::new(&mut rng) };
+    let services = Services {
+        identity: Identity::new(&mut rng),
+        hyperloglog_vectors: Vectors::Widest,
+    };
     Engine::new(config, CommandTable::new(FAMILIES), services, hasher, rng)
 }
 

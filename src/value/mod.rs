@@ -5,6 +5,7 @@
 
 mod entry;
 pub mod hash;
+pub mod hyperloglog;
 mod list;
 pub mod set;
 pub mod sorted_set;

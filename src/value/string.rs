@@ -4,13 +4,13 @@
 //! Redis's three encodings therefore mean nothing here, but clients can see them, so a string
 //! remembers enough of its history to name the one that Redis would use.
 
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 
 use ref_cast::RefCast;
 
-use super::{Body, BodyMut, Entry, Form, Kind, Typed, Value};
-use crate::collections::{Buffer, Sds, parse_integer};
-use crate::sys::UnixMillis;
+use super::{Body, BodyMut, Entry, Form, Kind, Prefetch, Typed, Value};
+use crate::collections::{Buffer, Key, Sds, parse_integer};
+use crate::sys::{UnixMillis, prefetch};
 
 /// Above this, a string is worth sharing with requests and replies rather than copying.
 const INLINE_BYTES_MAX: usize = 16 * 1024;
@@ -111,6 +111,14 @@ impl Str {
         }
     }
 
+    /// Puts `bytes` in the place of `range`.
+    pub fn splice(&mut self, range: Range<usize>, bytes: &[u8]) {
+        match self.edit(self.len() - range.len() + bytes.len()) {
+            BodyMut::Packed(mut payload) => payload.splice(range, bytes.len()).copy_from_slice(bytes),
+            BodyMut::Large(sds) => *sds = Sds::from([&sds[..range.start], bytes, &sds[range.end..]].concat()),
+        }
+    }
+
     /// Replaces the bytes with the result of an edit made elsewhere.
     pub fn set_edited(&mut self, bytes: Vec<u8>) {
         if bytes.len() <= INLINE_BYTES_MAX {
@@ -167,6 +175,16 @@ impl Value for Str {
 
     fn is_vacant(&self) -> bool {
         false
+    }
+
+    /// A string's members are its bits.
+    #[inline]
+    fn prefetch_member(&self, offset: Key, step: Prefetch) {
+        if step == Prefetch::Item
+            && let Some(byte) = parse_integer(offset.bytes).and_then(|offset| self.get(offset as usize / 8))
+        {
+            prefetch(byte);
+        }
     }
 }
 
