@@ -42,6 +42,8 @@ pub const FAMILY: Family = Family {
 };
 
 const PFADD: Event = Event::new(Class::String, "pfadd");
+/// No event is published, but the bytes of the string have changed.
+const COUNT_KEPT: Event = Event::SILENT.modifying(true);
 
 const NOT_HYPERLOGLOG: Error = Error::new("WRONGTYPE Key is not a valid HyperLogLog string value.");
 const CORRUPT: Error = Error::new("INVALIDOBJ Corrupted HLL object detected");
@@ -87,7 +89,7 @@ fn count_one(call: &mut Call) -> Result<u64, Error> {
     if let Some(count) = HyperLogLog::open(string)?.known_count() {
         return Ok(count);
     }
-    let ((), count) = call.db.write_or_create::<Str>(key)?.change(Event::SILENT, |string| {
+    let ((), count) = call.db.write_or_create::<Str>(key)?.change(COUNT_KEPT, |string| {
         HyperLogLog::open_mut(string)?.recount(vectors).map(|count| ((), count))
     })?;
     Ok(count)

@@ -84,10 +84,7 @@ type Listed = command::Listed<Services>;
 
 /// An empty engine that knows every command.
 pub fn engine(config: Config, hasher: Hasher, mut rng: SmallRng) -> Engine {
-    let services = Services {
-        identity: Identity::new(&mut rng),
-        hyperloglog_vectors: Vectors::Widest,
-    };
+    let services = Services { identity: Identity::new(&mut rng), hyperloglog_vectors: Vectors::Widest };
     Engine::new(config, CommandTable::new(FAMILIES), services, hasher, rng)
 }
 

@@ -98,6 +98,12 @@ impl Profile {
         self.kind
     }
 
+    /// A stream's part deadline is for its idempotent adds, which are not reported as expiring parts.
+    #[inline]
+    fn has_field_deadline(self) -> bool {
+        self.part_deadline.is_some() && self.kind == Kind::Hash
+    }
+
     #[inline]
     pub fn earliest_deadline(self) -> Option<UnixMillis> {
         self.deadline.into_iter().chain(self.part_deadline).min()
@@ -121,7 +127,7 @@ impl Census {
             self.sizes.resize(class + 1, Default::default());
         }
         self.sizes[class][profile.kind as usize] += 1;
-        self.with_part_deadline += usize::from(profile.part_deadline.is_some());
+        self.with_part_deadline += usize::from(profile.has_field_deadline());
         if let Some(deadline) = profile.deadline {
             self.with_deadline += 1;
             self.deadline_sum += i128::from(deadline.0);
@@ -131,7 +137,7 @@ impl Census {
     #[inline]
     pub fn subtract(&mut self, profile: Profile) {
         self.sizes[usize::from(profile.size_class)][profile.kind as usize] -= 1;
-        self.with_part_deadline -= usize::from(profile.part_deadline.is_some());
+        self.with_part_deadline -= usize::from(profile.has_field_deadline());
         if let Some(deadline) = profile.deadline {
             self.with_deadline -= 1;
             self.deadline_sum -= i128::from(deadline.0);

@@ -75,6 +75,12 @@ impl<'a, T: Typed> Edit<'a, T> {
         journal.record_fields(self.keyspace.selected, self.key, event, fields, 0);
     }
 
+    /// As `change`, for housekeeping that is no write: nothing is journalled.
+    #[inline]
+    pub fn adjust<R>(&mut self, adjust: impl FnOnce(&mut T) -> R) -> R {
+        self.update(|value, _| adjust(value))
+    }
+
     /// Journals one more event for a change that has been made already.
     #[inline]
     pub fn announce(&mut self, event: Event) {

@@ -1,9 +1,14 @@
 //! Deleting keys whose time has passed: lazily when a command meets one, and actively by sweeping.
 
+<<<<<<< HEAD
 use super::{DbIndex, Event, Keyspace, Reason};
+=======
+use super::edit::Origin;
+use super::{DbIndex, Edit, Event, Keyspace};
+>>>>>>> 3a9335a (Expire idempotent adds, and record stream, bitmap and HyperLogLog transcripts)
 use crate::collections::dict::{Place, Sweep};
 use crate::sys::UnixMillis;
-use crate::value::Entry;
+use crate::value::{Entry, Kind, Stream};
 
 bitflags::bitflags! {
     /// Reasons not to delete what has expired. Any of them stops the sweep.
@@ -103,11 +108,21 @@ impl Keyspace {
                 self.expire(place);
                 self.stats.expired_actively += 1;
             }
+            Sweep::Due(place) if self.database().keys[place].kind() == Kind::Stream => {
+                self.sweep_producers(place)
+            }
             Sweep::Due(place) => self.sweep_fields(place),
             Sweep::Progress => {}
             Sweep::Done => return false,
         }
         true
+    }
+
+    /// Forgets some of a stream's idempotent adds. Nobody is told, since a replay does not rely on them.
+    fn sweep_producers(&mut self, place: Place) {
+        let now = self.now;
+        Edit::<Stream>::new(self, b"", place, Origin::Found)
+            .adjust(|stream| stream.producers.expire_some(now));
     }
 
     /// Turns to the database with the earliest deadline, and says whether that has passed.

@@ -26,6 +26,8 @@ pub struct Handout<'a> {
     recipient: Recipient<'a>,
     write_stream: &'a mut WriteStream,
     changes: usize,
+    /// How many entries the group has moved on by.
+    advanced: usize,
     /// The group's last id, as a replay of the write stream has it so far.
     written_last_id: Id,
     has_written_consumer: bool,
@@ -51,6 +53,7 @@ impl Recipient<'_> {
                 recipient: self,
                 write_stream,
                 changes: 0,
+advanced: 0,
                 has_written_consumer: !is_new,
             };
             let result = serve(&mut handout);
@@ -72,11 +75,20 @@ impl Handout<'_> {
     /// Moves the group on to the next entry.
     pub fn advance(&mut self, id: Id) {
         self.group.advance(self.log, id);
+        self.advanced += 1;
     }
 
     /// Moves the group on to `id` if it is behind that, without counting entries as read.
     pub fn skip_to(&mut self, id: Id) {
-        self.group.last_id = self.group.last_id.max(id);
+        let Recipient { key, group, consumer, .. } = self.recipient;
+        if id > self.group.last_id {
+            (self.group.last_id, self.written_last_id) = (id, id);
+            self.changes += 1;
+            // No entry has the id 0-0, so this claims nothing.
+            self.write_stream.rewrite(|command| {
+                command.arg("XCLAIM").args([key, group, consumer]).args(["0", "0-0", "LASTID"]).arg(id.text())
+            });
+        }
     }
 
     /// Makes an entry pending for the consumer.
@@ -115,18 +127,28 @@ impl Handout<'_> {
     fn finish(mut self) -> usize {
         let Recipient { key, group, consumer, now } = self.recipient;
         self.consumer().seen = now;
-        let has_moved = self.group.last_id != self.written_last_id;
-        if has_moved {
-            let read = self.group.entries_read.map_or(-1, |read| read.try_into().unwrap_or(i64::MAX));
-            self.write_stream.rewrite(|command| {
-                command.args(["XGROUP", "SETID"]).args([key, group]).arg(self.group.last_id.text());
-                command.arg("ENTRIESREAD").integer(read)
-            });
+        if self.advanced > 0 {
+            self.write_position();
         }
         if !self.has_written_consumer {
             self.write_stream
                 .rewrite(|command| command.args(["XGROUP", "CREATECONSUMER"]).args([key, group, consumer]));
         }
-        self.changes.max(has_moved.into())
+        self.changes.max(self.advanced.min(1))
+    }
+
+    fn write_position(&mut self) {
+        let Recipient { key, group, consumer, .. } = self.recipient;
+        self.write_stream.rewrite(|command| match self.group.entries_read {
+            // `XSETID` can lead to a count that `SETID` would not take. Reading again gets there too.
+            Some(read) if read > self.log.entries_added.min(i64::MAX as u64) => {
+                command.args(["XREADGROUP", "GROUP"]).args([group, consumer]).arg("COUNT").integer(self.advanced);
+                command.args(["NOACK", "STREAMS"]).arg(key).arg(">")
+            }
+            read => {
+                command.args(["XGROUP", "SETID"]).args([key, group]).arg(self.group.last_id.text());
+                command.arg("ENTRIESREAD").integer(read.map_or(-1, |read| read as i64))
+            }
+        });
     }
 }

@@ -30,8 +30,7 @@ const CREATE_CONSUMER: Event = quiet_event("xgroup-createconsumer");
 fn open_or_create<'a>(slot: Slot<'a>, tuning: &Tuning) -> Result<Edit<'a, Stream>, Error> {
     let mut stream = slot.edit_or_create::<Stream>()?;
     if stream.is_new() {
-        stream
-            .change(Event::SILENT, |stream| (false, stream.producers.set_retention(tuning.stream_retention)));
+        stream.adjust(|stream| stream.producers.set_retention(tuning.stream_retention));
     }
     Ok(stream)
 }

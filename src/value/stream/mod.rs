@@ -23,6 +23,7 @@ pub use trim::{Precision, Threshold, Trim, Trimmed};
 
 use super::{Body, BodyMut, Entry, Kind, Typed, Value};
 use crate::collections::footprint::Footprint;
+use crate::sys::UnixMillis;
 
 /// The name of a group, a consumer, a producer or a message, shared by the maps that mention it.
 pub type Name = Arc<[u8]>;
@@ -134,6 +135,11 @@ impl Value for Stream {
     /// An empty stream still has its last id and its groups.
     fn is_vacant(&self) -> bool {
         false
+    }
+
+    #[inline]
+    fn part_deadline(&self) -> Option<UnixMillis> {
+        self.producers.deadline()
     }
 }
 

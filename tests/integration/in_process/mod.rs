@@ -3,6 +3,7 @@
 mod admission;
 mod collections;
 mod expiry;
+mod streams;
 mod write_stream;
 
 use kermes::collections::Hasher;
