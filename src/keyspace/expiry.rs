@@ -1,11 +1,7 @@
 //! Deleting keys whose time has passed: lazily when a command meets one, and actively by sweeping.
 
-<<<<<<< HEAD
-use super::{DbIndex, Event, Keyspace, Reason};
-=======
 use super::edit::Origin;
-use super::{DbIndex, Edit, Event, Keyspace};
->>>>>>> 3a9335a (Expire idempotent adds, and record stream, bitmap and HyperLogLog transcripts)
+use super::{DbIndex, Edit, Event, Keyspace, Reason};
 use crate::collections::dict::{Place, Sweep};
 use crate::sys::UnixMillis;
 use crate::value::{Entry, Kind, Stream};

@@ -53,7 +53,7 @@ impl Recipient<'_> {
                 recipient: self,
                 write_stream,
                 changes: 0,
-advanced: 0,
+                advanced: 0,
                 has_written_consumer: !is_new,
             };
             let result = serve(&mut handout);
@@ -142,7 +142,11 @@ impl Handout<'_> {
         self.write_stream.rewrite(|command| match self.group.entries_read {
             // `XSETID` can lead to a count that `SETID` would not take. Reading again gets there too.
             Some(read) if read > self.log.entries_added.min(i64::MAX as u64) => {
-                command.args(["XREADGROUP", "GROUP"]).args([group, consumer]).arg("COUNT").integer(self.advanced);
+                command
+                    .args(["XREADGROUP", "GROUP"])
+                    .args([group, consumer])
+                    .arg("COUNT")
+                    .integer(self.advanced);
                 command.args(["NOACK", "STREAMS"]).arg(key).arg(">")
             }
             read => {
