@@ -55,6 +55,13 @@ impl<'a, T: Typed> Edit<'a, T> {
         result
     }
 
+    /// As `change`, for the second half of a change that has been counted under another key.
+    pub fn complete(&mut self, event: Event, change: impl FnOnce(&mut T)) {
+        self.update(|value, _| change(value));
+        self.reveal();
+        self.announce(event);
+    }
+
     /// As `change`, for an event that names the fields it touched. Returns how many `change` has named.
     #[inline(always)]
     pub fn change_fields(&mut self, event: Event, change: impl FnOnce(&mut T, &mut Touched)) -> usize {

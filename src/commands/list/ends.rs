@@ -233,9 +233,8 @@ fn move_element(call: &mut Call, [from, to]: [End; 2]) -> Result<bool, Error> {
     drop(list);
     // The push comes first, since it alone can fail.
     push_onto(call.db.write_or_create(destination)?, to, &[&element], tuning);
-    call.db
-        .write_or_create::<List>(source)?
-        .change(pop_event(from), |list| list.pop(from, 1, tuning, |_| {}));
+    let mut list = call.db.write::<List>(source)?.expect("it was just seen");
+    list.complete(pop_event(from), |list| _ = list.pop(from, 1, tuning, |_| {}));
     Ok(true)
 }
 
