@@ -58,7 +58,7 @@ impl<'a, T: Typed> Edit<'a, T> {
     /// As `change`, for the second half of a change that has been counted under another key.
     pub fn complete(&mut self, event: Event, change: impl FnOnce(&mut T)) {
         self.update(|value, _| change(value));
-        self.reveal();
+        self.note_change();
         self.announce(event);
     }
 
