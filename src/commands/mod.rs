@@ -3,6 +3,7 @@
 
 mod bitmap;
 mod connection;
+mod geo;
 mod hash;
 mod hyperloglog;
 mod keys;
@@ -33,6 +34,8 @@ const FAMILIES: &[Family] = &[
     hash::deadlines::FAMILY,
     hash::write::FAMILY,
     hyperloglog::FAMILY,
+    geo::FAMILY,
+    geo::search::FAMILY,
     keys::FAMILY,
     keys::expire::FAMILY,
     keys::object::FAMILY,

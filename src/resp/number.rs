@@ -43,6 +43,24 @@ fn parse_saturating(text: &[u8]) -> Option<f64> {
     }
 }
 
+/// Takes a magnitude such as `1.25e-3` apart, into its digits and its exponent.
+pub(super) fn split_scientific(text: &str) -> (String, i32) {
+    let (digits, exponent) = text.split_once(['e', 'E']).expect("the format has an exponent");
+    (digits.replace('.', ""), exponent.parse().expect("an exponent is an integer"))
+}
+
+/// Writes `digits` with a point before the last `places` of them at the end of `room`, and returns
+/// where the text starts.
+pub fn print_fixed_point(mut digits: u64, places: usize, room: &mut [u8]) -> usize {
+    let (point, mut start) = (room.len() - places - 1, room.len());
+    while digits > 0 || start >= point {
+        start -= 1;
+        (room[start], digits) =
+            if start == point { (b'.', digits) } else { (b'0' + (digits % 10) as u8, digits / 10) };
+    }
+    start
+}
+
 /// A double as Redis prints a score: `3`, `0.1`, `5e+18`, `1e-7`, `-0`, `inf`.
 #[derive(Clone, Copy)]
 pub struct FloatText {
@@ -77,15 +95,31 @@ impl FloatText {
         if !value.is_finite() || value.abs() < 1e17 && value.fract() == 0.0 {
             return Self::new(value);
         }
-        let scientific = format!("{value:.16e}");
-        let (digits, exponent) = scientific.split_once('e').expect("the format has an exponent");
-        let (digits, suffix) = match exponent.parse::<i32>().expect("an exponent is an integer") {
-            exponent @ -4..17 => (format!("{value:.*}", (16 - exponent) as usize), String::new()),
-            exponent => (digits.to_owned(), format!("e{exponent:+03}")),
-        };
+        let scientific = format!("{:.16e}", value.abs());
+        let (digits, exponent) = split_scientific(&scientific);
+        Self::general(value < 0.0, &digits, exponent)
+    }
+
+    /// Lays out up to 17 `digits`, of which the first stands for 10^`exponent`, as `%.17g` does.
+    pub(super) fn general(is_negative: bool, digits: &str, exponent: i32) -> Self {
         let mut text = Self { bytes: [0; _], length: 0 };
-        text.push(digits.trim_end_matches('0').trim_end_matches('.').as_bytes());
-        text.push(suffix.as_bytes());
+        text.push(if is_negative { b"-" } else { b"" });
+        let digits = digits.trim_end_matches('0');
+        match exponent {
+            -4..0 => {
+                text.push(b"0.");
+                text.push_zeros(-exponent - 1);
+                text.push(digits.as_bytes());
+            }
+            0..17 => {
+                let whole_digits = exponent as usize + 1;
+                text.push_with_point(format!("{digits:0<whole_digits$}").as_bytes(), whole_digits);
+            }
+            _ => {
+                text.push_with_point(digits.as_bytes(), 1);
+                text.push(format!("e{exponent:+03}").as_bytes());
+            }
+        }
         text
     }
 

@@ -4,6 +4,7 @@
 //! a small value lives inside its entry and has to resize it to grow.
 
 mod entry;
+pub mod geohash;
 pub mod hash;
 pub mod hyperloglog;
 mod list;
