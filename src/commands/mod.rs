@@ -11,6 +11,7 @@ mod list;
 mod pubsub;
 mod server;
 mod set;
+mod sort;
 mod sorted_set;
 mod stream;
 mod string;
@@ -50,6 +51,7 @@ const FAMILIES: &[Family] = &[
     server::info::FAMILY,
     set::FAMILY,
     set::algebra::FAMILY,
+    sort::FAMILY,
     sorted_set::FAMILY,
     sorted_set::add::FAMILY,
     sorted_set::combine::FAMILY,

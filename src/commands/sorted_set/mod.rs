@@ -8,6 +8,7 @@ mod listing;
 pub mod pop;
 pub mod range;
 
+pub(super) use interval::part;
 use listing::Listing;
 use rand::Rng;
 
