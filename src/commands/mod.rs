@@ -2,6 +2,7 @@
 //! Nothing here knows of encodings or sockets.
 
 mod bitmap;
+mod array;
 mod connection;
 mod geo;
 mod hash;
@@ -30,6 +31,10 @@ use crate::engine::{self, command};
 const FAMILIES: &[Family] = &[
     bitmap::FAMILY,
     bitmap::bitfield::FAMILY,
+    array::FAMILY,
+    array::cursor::FAMILY,
+    array::reduce::FAMILY,
+    array::search::FAMILY,
     connection::FAMILY,
     hash::FAMILY,
     hash::deadlines::FAMILY,

@@ -6,9 +6,10 @@
 use std::io::Write;
 use std::ops::{Add, Neg};
 
-use rustc_apfloat::ieee::X87DoubleExtended as X87;
-use rustc_apfloat::{Float, Round};
+use rustc_apfloat::ieee::{Double, X87DoubleExtended as X87};
+use rustc_apfloat::{Float, FloatConvert, Round};
 
+use super::number::{FloatText, split_scientific};
 use super::numeral::{Notation, Numeral};
 use crate::collections::Digits;
 
@@ -50,6 +51,27 @@ impl LongDouble {
         (self.0 * Self::from(factor).0).value.to_i128_r(128, Round::TowardPositive, &mut false).value
     }
 
+    /// Rounded towards zero, if the number is within the range of an `i64`.
+    pub fn truncated(self) -> Option<i64> {
+        (Self::from(i64::MIN)..=Self::from(i64::MAX)).contains(&self).then(|| self.0.to_i128(64).value as i64)
+    }
+
+    /// As C's `%.17Lg` prints it.
+    pub fn with_17_digits(self) -> FloatText {
+        if !self.0.is_finite_non_zero() {
+            let nearest: Double = self.0.convert(&mut false).value;
+            return FloatText::new(f64::from_bits(nearest.to_bits() as u64));
+        }
+        // The library rounds carelessly, so it is asked for more digits than any number has.
+        let (digits, exponent) = split_scientific(&format!("{:width$.12000}", self.0.abs(), width = 0));
+        let digits = format!("{digits:0<17}");
+        let (kept, dropped) = digits.split_at(17);
+        let kept: u64 = kept.parse().expect("they are digits");
+        let rounds_up = (dropped.trim_end_matches('0'), kept % 2) > ("5", 0);
+        let rounded = (kept + u64::from(rounds_up)).to_string();
+        FloatText::general(self.0.is_negative(), &rounded, exponent + rounded.len() as i32 - 17)
+    }
+
     /// The number in full, rounded to 17 decimal places, with no exponent and no trailing zeros.
     pub fn to_text(self) -> Vec<u8> {
         if self.0.is_nan() {
@@ -85,6 +107,12 @@ impl Neg for LongDouble {
 
     fn neg(self) -> Self {
         Self(-self.0)
+    }
+}
+
+impl From<f64> for LongDouble {
+    fn from(number: f64) -> Self {
+        Self(Double::from_bits(number.to_bits().into()).convert(&mut false).value)
     }
 }
 

@@ -65,6 +65,16 @@ impl Reply {
         append_framed(&mut self.bytes, prefix(b':'), itoa::Buffer::new().format(number).as_bytes(), CRLF);
     }
 
+    /// A number that may be too large for an integer reply, which clients read as signed.
+    #[inline]
+    pub fn unsigned(&mut self, number: u64) {
+        match i64::try_from(number) {
+            Ok(number) => self.integer(number),
+            Err(_) if self.is_resp3() => self.raw(format!("({number}\r\n").as_bytes()),
+            Err(_) => self.bulk_integer(number),
+        }
+    }
+
     /// Yes or no as commands give it: the integer 1 or 0 in both protocols.
     #[inline]
     pub fn flag(&mut self, yes: bool) {

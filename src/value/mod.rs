@@ -3,6 +3,7 @@
 //! A typed value such as [`Str`] is a transparent wrapper of the [`Entry`] that holds it, because
 //! a small value lives inside its entry and has to resize it to grow.
 
+pub mod array;
 mod entry;
 pub mod geohash;
 pub mod hash;
@@ -16,6 +17,7 @@ pub mod string;
 mod testing;
 mod tuning;
 
+pub use array::Array;
 pub use entry::{AccessStamp, Body, BodyMut, Entry, Form, Large, Payload};
 pub use hash::Hash;
 pub use list::List;
@@ -109,10 +111,10 @@ macro_rules! with_value {
             Kind::String => with_value!(Str, $entry, $value => $body),
             Kind::List => with_value!(List, $entry, $value => $body),
             Kind::Hash => with_value!(Hash, $entry, $value => $body),
+            Kind::Array => with_value!(Array, $entry, $value => $body),
             Kind::Set => with_value!(Set, $entry, $value => $body),
             Kind::SortedSet => with_value!(SortedSet, $entry, $value => $body),
             Kind::Stream => with_value!(Stream, $entry, $value => $body),
-            kind => unreachable!("no command makes a {kind:?}"),
         }
     };
     ($type:ty, $entry:expr, $value:ident => $body:expr) => {{

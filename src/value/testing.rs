@@ -6,6 +6,7 @@ use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
 use super::Tuning;
+use super::array::Slicing;
 use super::tuning::PackedLimit;
 use crate::collections::Hasher;
 use crate::collections::quicklist::{NodeLimit, Packing};
@@ -30,6 +31,7 @@ pub fn small_tuning() -> Tuning {
         set: packed,
         intset_entries: 10,
         sorted_set: packed,
+        array: Slicing { size: 256, sparse_max: 4, sparse_min: 2 },
         ..Tuning::new(&Config::default(), Hasher::new(&mut rng()))
     }
 }

@@ -1,5 +1,6 @@
 //! The settings that decide how values are encoded.
 
+use super::array::Slicing;
 use super::stream;
 use crate::collections::Hasher;
 use crate::collections::quicklist::{NodeLimit, Packing};
@@ -17,6 +18,7 @@ pub struct Tuning {
     pub set: PackedLimit,
     pub intset_entries: usize,
     pub sorted_set: PackedLimit,
+    pub array: Slicing,
     pub stream_node: stream::NodeLimit,
     /// For new streams.
     pub stream_retention: stream::Retention,
@@ -56,6 +58,11 @@ impl Tuning {
             set: packed(config.set_max_listpack_entries, config.set_max_listpack_value),
             intset_entries: config.set_max_intset_entries,
             sorted_set: packed(config.zset_max_listpack_entries, config.zset_max_listpack_value),
+            array: Slicing {
+                size: config.array_slice_size,
+                sparse_max: config.array_sparse_kmax,
+                sparse_min: config.array_sparse_kmin,
+            },
             stream_node: stream::NodeLimit::from_settings(
                 config.stream_node_max_bytes,
                 config.stream_node_max_entries,
