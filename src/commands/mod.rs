@@ -1,8 +1,8 @@
 //! The commands, one file or folder per family, each declared beside its handler.
 //! Nothing here knows of encodings or sockets.
 
-mod bitmap;
 mod array;
+mod bitmap;
 mod connection;
 mod geo;
 mod hash;
@@ -36,12 +36,12 @@ const FAMILIES: &[Family] = &[
     array::reduce::FAMILY,
     array::search::FAMILY,
     connection::FAMILY,
+    geo::FAMILY,
+    geo::search::FAMILY,
     hash::FAMILY,
     hash::deadlines::FAMILY,
     hash::write::FAMILY,
     hyperloglog::FAMILY,
-    geo::FAMILY,
-    geo::search::FAMILY,
     keys::FAMILY,
     keys::expire::FAMILY,
     keys::object::FAMILY,

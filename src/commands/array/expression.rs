@@ -210,7 +210,9 @@ impl<'a> Rewriter<'a> {
             digit @ b'0'..=b'9' => {
                 self.highest_back_reference = self.highest_back_reference.max(Some(digit - b'0'));
             }
-            letter if b"dDsSwWbB<>afnrt".contains(&letter) => self.output.extend(['\\', letter.into()]),
+            letter if b"dDsSwWB<>afnrt".contains(&letter) => self.output.extend(['\\', letter.into()]),
+            // In Redis both ends of the text are boundaries, with or without a word there.
+            b'b' => self.output += r"(?:\b|\A|\z)",
             b'e' => self.literal(0x1b),
             b'x' => self.hexadecimal()?,
             b'Q' => {
