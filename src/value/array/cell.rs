@@ -13,6 +13,7 @@
 
 use std::num::NonZeroU8;
 
+use crate::collections::footprint::Footprint;
 use crate::collections::{Blob, Digits, parse_integer};
 use crate::resp::print_fixed_point;
 
@@ -95,6 +96,15 @@ impl Cell {
     fn from_word(word: u64) -> Self {
         let [low, bytes @ ..] = word.to_le_bytes();
         Self(Form::Word(NonZeroU8::new(low).expect("every tag has a bit set"), bytes))
+    }
+}
+
+impl Footprint for Cell {
+    fn heap_bytes(&self, samples: usize) -> usize {
+        match &self.0 {
+            Form::Word(..) => 0,
+            Form::Long(text) => text.heap_bytes(samples),
+        }
     }
 }
 

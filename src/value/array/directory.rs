@@ -6,6 +6,7 @@
 use std::ops::{Range, RangeInclusive};
 
 use super::slice::Slice;
+use crate::collections::footprint::{Footprint, array_bytes, extrapolated};
 
 const PAGE_SLICES_MAX: usize = 256;
 
@@ -103,6 +104,16 @@ impl Directory {
 
     fn pages_for(&self, numbers: &RangeInclusive<u64>) -> Range<usize> {
         self.page_for(*numbers.start())..self.pages.len().min(self.page_for(*numbers.end()) + 1)
+    }
+}
+
+impl Footprint for Directory {
+    fn heap_bytes(&self, samples: usize) -> usize {
+        let page_bytes = |page: &Page| {
+            let slices = page.iter().map(|(_, slice)| slice.heap_bytes(samples));
+            array_bytes::<(u64, Slice)>(page.capacity()) + extrapolated(slices, samples)
+        };
+        array_bytes::<Page>(self.pages.capacity()) + extrapolated(self.pages.iter().map(page_bytes), samples)
     }
 }
 

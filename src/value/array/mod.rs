@@ -29,6 +29,7 @@ use ref_cast::RefCast;
 use slice::Slice;
 
 use super::{Body, BodyMut, Entry, Kind, Tuning, Typed, Value};
+use crate::collections::footprint::Footprint;
 
 /// One past the highest index that there can be.
 pub const INDEX_END: u64 = u64::MAX;
@@ -200,6 +201,12 @@ impl Sliced {
         self.count += usize::from(was_vacant);
         self.end = self.end.max(index + 1);
         was_vacant
+    }
+}
+
+impl Footprint for Sliced {
+    fn heap_bytes(&self, samples: usize) -> usize {
+        self.directory.heap_bytes(samples)
     }
 }
 

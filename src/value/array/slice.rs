@@ -6,6 +6,7 @@ use std::ops::Range;
 use either::Either;
 
 use super::{Cell, Slicing};
+use crate::collections::footprint::{Footprint, array_bytes, extrapolated};
 
 const WINDOW_MIN: usize = 8;
 
@@ -118,6 +119,17 @@ impl Slice {
                 assert!(window.len().is_power_of_two() && usize::from(window.start) + window.len() <= size);
             }
         }
+    }
+}
+
+impl Footprint for Slice {
+    fn heap_bytes(&self, samples: usize) -> usize {
+        let own = match self {
+            Self::Sparse(pairs) => array_bytes::<(u16, Cell)>(pairs.len()),
+            Self::Dense(window) => array_bytes::<Cell>(window.len()),
+        };
+        let mut texts = self.range(0..usize::MAX).map(|(_, cell)| cell.heap_bytes(samples));
+        own + extrapolated((0..self.count()).map(|_| texts.next().unwrap_or(0)), samples)
     }
 }
 

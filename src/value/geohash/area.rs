@@ -36,7 +36,7 @@ pub struct Area {
 }
 
 /// The columns and rows that an area touches in one grid, as steps from the cell of its centre.
-struct Footprint {
+struct Cover {
     level: u32,
     center: (i64, i64),
     east: RangeInclusive<i64>,
@@ -63,12 +63,12 @@ impl Area {
 
     /// A few disjoint ranges that hold the score of every place inside.
     pub fn score_ranges(&self) -> impl Iterator<Item = Range<f64>> {
-        let mut footprint = self.footprint(self.level());
-        if footprint.level > 1 && !footprint.is_within_neighbors() {
-            footprint = self.footprint(footprint.level - 1);
+        let mut cover = self.cover(self.level());
+        if cover.level > 1 && !cover.is_within_neighbors() {
+            cover = self.cover(cover.level - 1);
         }
-        let shift = 2 * (FINEST - footprint.level);
-        footprint.cells().into_iter().map(move |code| (code << shift) as f64..((code + 1) << shift) as f64)
+        let shift = 2 * (FINEST - cover.level);
+        cover.cells().into_iter().map(move |code| (code << shift) as f64..((code + 1) << shift) as f64)
     }
 
     /// A grid whose cells are about as large as the area. Towards the poles they get narrower.
@@ -82,13 +82,13 @@ impl Area {
         level.clamp(1.0, FINEST.into()) as u32
     }
 
-    fn footprint(&self, level: u32) -> Footprint {
+    fn cover(&self, level: u32) -> Cover {
         let Point { longitude, latitude } = self.center;
         let [across, along] = self.reach().map(|radians| radians.to_degrees().min(180.0) + MARGIN_DEGREES);
         let center = (LONGITUDE.cell(longitude, level), LATITUDE.cell(latitude, level));
         let east = |degrees| LONGITUDE.cell(longitude + degrees, level) - center.0;
         let north = |degrees| LATITUDE.cell(latitude + degrees, level).clamp(0, 1 << level) - center.1;
-        Footprint { level, center, east: east(-across)..=east(across), north: north(-along)..=north(along) }
+        Cover { level, center, east: east(-across)..=east(across), north: north(-along)..=north(along) }
     }
 
     /// The most that the longitude and the latitude of a place inside differ from the centre's, in radians.
@@ -116,7 +116,7 @@ impl Area {
     }
 }
 
-impl Footprint {
+impl Cover {
     fn is_within_neighbors(&self) -> bool {
         [&self.east, &self.north].iter().all(|steps| *steps.start() >= -1 && *steps.end() <= 1)
     }
