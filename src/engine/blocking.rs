@@ -220,6 +220,8 @@ impl<S> Context<'_, S> {
 
     pub(super) fn serve_blocked(&mut self) {
         while let Some((db, key)) = self.core.blocked.ready_keys.pop_front() {
+            // The key may have expired during the long transaction that wrote it.
+            self.read_clock();
             let Some(queue) = self.core.blocked.queue(db, &key) else { continue };
             queue.is_ready = false;
             let mut next = Ticket(0);

@@ -1,4 +1,4 @@
-//! What lists, sets and hashes do that no transcript can show.
+//! What lists, sets, sorted sets and hashes do that no transcript can show.
 
 use std::collections::HashMap;
 
@@ -23,6 +23,12 @@ fn blocking_pops_and_random_picks_are_replayed_as_plain_commands() {
         ("BLPOP none l 1; BRPOP l 1; BLPOP none 0.001", "LPOP l; RPOP l"),
         ("BLMOVE l m LEFT RIGHT 1; BRPOPLPUSH m l 1", "LMOVE l m LEFT RIGHT; RPOPLPUSH m l"),
         ("LMPOP 2 none l LEFT; BLMPOP 1 1 l RIGHT COUNT 9", "LPOP l 1; RPOP l 3"),
+        ("ZADD z 1 a 2 b; BZPOPMIN none z 1; BZPOPMAX z 1", "ZADD z 1 a 2 b; ZPOPMIN z; ZPOPMAX z"),
+        (
+            "ZADD z 1 a 2 b; ZMPOP 1 z MAX; BZMPOP 1 1 z MIN COUNT 9",
+            "ZADD z 1 a 2 b; ZPOPMAX z 1; ZPOPMIN z 1",
+        ),
+        ("ZADD z 1 a; ZADD z 1 a; ZPOPMIN z 0; SORT z ALPHA", "ZADD z 1 a"),
         ("SADD s x; SPOP s 0; SPOP s", "SADD s x; SREM s x"),
         ("SADD s x y; SPOP s 2", "SADD s x y; DEL s"),
     ] {
