@@ -25,7 +25,7 @@ pub struct Handout<'a> {
     group: &'a mut Group,
     recipient: Recipient<'a>,
     write_stream: &'a mut WriteStream,
-    changes: usize,
+    has_changed: bool,
     /// How many entries the group has moved on by.
     advanced: usize,
     /// The group's last id, as a replay of the write stream has it so far.
@@ -52,7 +52,7 @@ impl Recipient<'_> {
                 group,
                 recipient: self,
                 write_stream,
-                changes: 0,
+                has_changed: false,
                 advanced: 0,
                 has_written_consumer: !is_new,
             };
@@ -83,7 +83,7 @@ impl Handout<'_> {
         let Recipient { key, group, consumer, .. } = self.recipient;
         if id > self.group.last_id {
             (self.group.last_id, self.written_last_id) = (id, id);
-            self.changes += 1;
+            self.has_changed = true;
             // No entry has the id 0-0, so this claims nothing.
             self.write_stream.rewrite(|command| {
                 command.arg("XCLAIM").args([key, group, consumer]).args(["0", "0-0", "LASTID"]).arg(id.text())
@@ -95,7 +95,7 @@ impl Handout<'_> {
     pub fn give(&mut self, id: Id, delivery: Delivery) {
         self.give_again(id, delivery);
         self.consumer().active = Some(self.now());
-        self.changes += 1;
+        self.has_changed = true;
     }
 
     /// As `give`, for an entry that the consumer has already. That is no activity and no change.
@@ -114,7 +114,7 @@ impl Handout<'_> {
     pub fn discard(&mut self, id: Id) {
         let Recipient { key, group, .. } = self.recipient;
         if self.group.acknowledge(id) {
-            self.changes += 1;
+            self.has_changed = true;
             self.write_stream.rewrite(|command| command.arg("XACK").args([key, group]).arg(id.text()));
         }
     }
@@ -123,8 +123,8 @@ impl Handout<'_> {
         self.group.consumer_mut(self.recipient.consumer).expect("the visit began by adding it")
     }
 
-    /// Returns the number of changes.
-    fn finish(mut self) -> usize {
+    /// Returns whether the visit was a write.
+    fn finish(mut self) -> bool {
         let Recipient { key, group, consumer, now } = self.recipient;
         self.consumer().seen = now;
         if self.advanced > 0 {
@@ -134,7 +134,7 @@ impl Handout<'_> {
             self.write_stream
                 .rewrite(|command| command.args(["XGROUP", "CREATECONSUMER"]).args([key, group, consumer]));
         }
-        self.changes.max(self.advanced.min(1))
+        self.has_changed || self.advanced > 0
     }
 
     fn write_position(&mut self) {

@@ -50,24 +50,19 @@ pub struct Histogram([u32; 64]);
 impl Histogram {
     pub const EMPTY: Self = Self([0; 64]);
 
-    /// Ranks lie within about twenty of each other, so a pass of vector comparisons for each is
+    /// Ranks rarely pass thirty, and a pass of vector comparisons for each is
     /// several times quicker than one pass of scattered increments.
     pub fn of(registers: &Registers, vectors: Vectors) -> Self {
-        vectors.run(
-            #[inline(always)]
-            || {
-                let (mut histogram, mut uncounted, mut rank) = (Self::EMPTY, REGISTERS, u8::MAX);
-                for &register in &registers.0 {
-                    rank = rank.min(register);
-                }
-                while uncounted > 0 {
-                    let count = count_equal(registers, rank);
-                    histogram.add(rank, count);
-                    (uncounted, rank) = (uncounted - count, rank + 1);
-                }
-                histogram
-            },
-        )
+        let (mut histogram, mut uncounted, mut rank) = (Self::EMPTY, REGISTERS, 0);
+        while uncounted > 0 {
+            let count = vectors.run(
+                #[inline(always)]
+                || count_equal(registers, rank),
+            );
+            histogram.add(rank, count);
+            (uncounted, rank) = (uncounted - count, rank + 1);
+        }
+        histogram
     }
 
     #[inline(always)]
