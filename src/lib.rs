@@ -25,6 +25,9 @@ pub mod value;
 pub mod keyspace;
 
 #[doc(hidden)]
+pub mod rdb;
+
+#[doc(hidden)]
 pub mod engine;
 
 #[doc(hidden)]

@@ -35,6 +35,7 @@ pub enum Intent {
 
 pub struct Usage {
     measure: Measure,
+    evicts_by_last_use: bool,
     log_factor: u64,
     decay_minutes: u64,
     seconds: u32,
@@ -47,7 +48,16 @@ pub struct Usage {
 impl Usage {
     pub(super) fn new(seed: u64) -> Self {
         let (measure, rng) = (Measure::LastUse, SmallRng::seed_from_u64(seed));
-        Self { measure, log_factor: 0, decay_minutes: 0, seconds: 0, minutes: 0, is_frozen: false, rng }
+        Self {
+            measure,
+            evicts_by_last_use: false,
+            log_factor: 0,
+            decay_minutes: 0,
+            seconds: 0,
+            minutes: 0,
+            is_frozen: false,
+            rng,
+        }
     }
 
     pub(super) fn configure(&mut self, config: &Config) {
@@ -56,6 +66,8 @@ impl Usage {
             MaxmemoryPolicy::AllKeysLrm | MaxmemoryPolicy::VolatileLrm => Measure::LastChange,
             _ => Measure::LastUse,
         };
+        self.evicts_by_last_use =
+            matches!(config.maxmemory_policy, MaxmemoryPolicy::AllKeysLru | MaxmemoryPolicy::VolatileLru);
         (self.log_factor, self.decay_minutes) = (config.lfu_log_factor.into(), config.lfu_decay_time);
     }
 
@@ -65,6 +77,11 @@ impl Usage {
 
     pub fn measure(&self) -> Measure {
         self.measure
+    }
+
+    /// Other policies measure the last use too, but only to report it.
+    pub fn evicts_by_last_use(&self) -> bool {
+        self.evicts_by_last_use
     }
 
     #[inline]

@@ -250,6 +250,12 @@ impl Entry {
         }
     }
 
+    /// The value's bytes, unless it is boxed.
+    #[inline]
+    pub fn packed_bytes(&self) -> Option<&[u8]> {
+        (!self.is_boxed()).then(|| self.payload())
+    }
+
     /// # Panics
     /// If the entry is boxed.
     #[inline]

@@ -13,7 +13,7 @@ use crate::collections::{Buffer, Key, Sds, parse_integer};
 use crate::sys::{UnixMillis, prefetch};
 
 /// Above this, a string is worth sharing with requests and replies rather than copying.
-const INLINE_BYTES_MAX: usize = 16 * 1024;
+pub const INLINE_BYTES_MAX: usize = 16 * 1024;
 
 /// Redis embeds a string when it fits in a cache line with its key and their headers.
 const EMBEDDED_BYTES_MAX: usize = 41;

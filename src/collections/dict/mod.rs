@@ -24,6 +24,7 @@
 //! merge when they run low.
 
 mod bucket;
+mod build;
 mod deadlines;
 mod resize;
 mod sample;
@@ -147,7 +148,11 @@ impl<T: Item> Dict<T> {
     #[inline]
     pub fn insert_new(&mut self, key: Key, item: T) -> Place {
         debug_assert!(item.key() == key.bytes && self.find(key).is_none());
-        let hash = self.hasher.hash_of(key);
+        self.insert_hashed(self.hasher.hash_of(key), item)
+    }
+
+    #[inline(always)]
+    fn insert_hashed(&mut self, hash: KeyHash, item: T) -> Place {
         while self.segments[self.segment_of(hash)].is_full() {
             self.grow(self.segment_of(hash));
         }

@@ -2,6 +2,8 @@
 
 use std::iter;
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use super::entry::{self, Encoded, MORE};
 use super::{HEADER, Listpack, MANY, TERMINATOR};
 use crate::collections::Element;
@@ -30,6 +32,26 @@ impl Listpack {
         } else {
             (is_counted || stored_count == MANY).then(|| rewrite(entries))
         }
+    }
+}
+
+impl Listpack<&[u8]> {
+    /// Whether the elements fall into groups of `N`, no two of which start with the same one.
+    pub fn has_distinct_groups<const N: usize>(self) -> bool {
+        let len = self.len();
+        if !len.is_multiple_of(N) {
+            return false;
+        }
+        // The hash only makes comparing cheap: collisions cost no more than sorting the bytes would.
+        let (mut firsts, mut at) = (Vec::with_capacity(len / N), self.start());
+        while at < self.end() {
+            let next = self.after(at, 1);
+            let first = &self.0[at.0..next.0];
+            firsts.push((xxh3_64(first), first));
+            at = self.after(next, N - 1);
+        }
+        firsts.sort_unstable();
+        firsts.is_sorted_by(|left, right| left != right)
     }
 }
 

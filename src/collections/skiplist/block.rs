@@ -50,6 +50,13 @@ impl<T: Sorted> Block<T> {
         Self { slots: Vec::new(), shared_len: 0 }
     }
 
+    /// A block with no fences yet.
+    pub fn of(items: impl ExactSizeIterator<Item = T>) -> Self {
+        let mut block = Self { slots: Vec::with_capacity(items.len().next_power_of_two()), shared_len: 0 };
+        items.for_each(|item| block.insert(block.len(), item));
+        block
+    }
+
     /// An empty block to take over part of this one.
     pub fn sibling(&self) -> Self {
         Self { slots: Vec::with_capacity(CAPACITY), shared_len: self.shared_len }

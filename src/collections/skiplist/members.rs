@@ -28,6 +28,13 @@ impl SortedSet {
         Self { order: Order::new(), dict: Dict::new(hasher) }
     }
 
+    /// `None` if two members have the same name.
+    pub fn from_members(hasher: Hasher, mut members: Vec<Member>) -> Option<Self> {
+        let dict = Dict::from_items(hasher, members.iter().map(Alias::of))?;
+        members.sort_unstable_by(|left, right| left.sort_key().cmp(&right.sort_key()));
+        Some(Self { order: Order::from_sorted(members), dict })
+    }
+
     /// Adds a member or changes its score, and returns the score that it had. 0 does not replace -0.
     pub fn insert(&mut self, name: Key, score: f64) -> Option<f64> {
         self.update(name, |_| Some(score))
@@ -42,10 +49,8 @@ impl SortedSet {
         let Some(score) = decide(old_score) else { return old_score };
         assert!(!score.is_nan(), "a score is a number");
         let Some(alias) = found else {
-            let member = Member(Blob::new(&[&score.to_ne_bytes(), name.bytes]));
-            // SAFETY: the copy is never dropped or written through, and by the rule of this file it
-            // is not read once the member is gone.
-            let alias = Alias(ManuallyDrop::new(unsafe { ptr::read(&member) }));
+            let member = Member::new(name.bytes, score);
+            let alias = Alias::of(&member);
             self.order.insert(member);
             self.dict.insert_new(name, alias);
             return None;
@@ -89,6 +94,12 @@ pub struct Member(Blob);
 
 impl Member {
     #[inline]
+    pub fn new(name: &[u8], score: f64) -> Self {
+        assert!(!score.is_nan(), "a score is a number");
+        Self(Blob::new(&[&score.to_ne_bytes(), name]))
+    }
+
+    #[inline]
     pub fn name(&self) -> &[u8] {
         &self.0[SCORE_BYTES..]
     }
@@ -124,6 +135,15 @@ const _: () = assert!(size_of::<Member>() == 6);
 
 /// The dict's pointer to a member of the order.
 pub(super) struct Alias(ManuallyDrop<Member>);
+
+impl Alias {
+    #[inline]
+    fn of(member: &Member) -> Self {
+        // SAFETY: the copy is never dropped or written through, and by the rule of this file it is
+        // not read once the member is gone.
+        Self(ManuallyDrop::new(unsafe { ptr::read(member) }))
+    }
+}
 
 impl Deref for Alias {
     type Target = Member;

@@ -47,6 +47,25 @@ impl<T: Unique> Order<T> {
         Self { root: Node::Leaf(Block::new()) }
     }
 
+    /// Builds the levels from the leaves up, with every block nearly full. The keys must ascend.
+    pub fn from_sorted(items: Vec<T>) -> Self {
+        let (mut items, mut level) = (items.into_iter(), Vec::new());
+        let mut lower = Some(Fence::new(SortKey::LOWEST));
+        for width in even_widths(items.len()) {
+            let leaf = Block::of(items.by_ref().take(width));
+            let next =
+                items.as_slice().first().map(|next| next.sort_key().shortest_after(leaf.key(width - 1)));
+            level.extend(mem::replace(&mut lower, next.map(Fence::new)).zip(Some(Node::Leaf(leaf))));
+        }
+        while level.len() > 1 {
+            let mut below = level.into_iter();
+            level = even_widths(below.len()).map(|width| Node::over(below.by_ref().take(width))).collect();
+        }
+        let mut order = level.pop().map_or_else(Self::new, |(_, root)| Self { root });
+        order.root.refit_all(None);
+        order
+    }
+
     /// The rank of `item`, which must be in the order.
     pub fn rank_of(&self, item: &T) -> usize {
         let (leaf, passed) = self.leaf_for(item.sort_key());
@@ -166,7 +185,29 @@ impl<T: Unique> Order<T> {
     }
 }
 
+/// Shares `count` entries out evenly among the fewest blocks that stay roomy.
+fn even_widths(count: usize) -> impl Iterator<Item = usize> {
+    let blocks = count.div_ceil(WIDTH_ROOMY);
+    (0..blocks).map(move |block| (count + block) / blocks)
+}
+
 impl<T: Unique> Node<T> {
+    /// A branch over nodes that each come with their lower fence, as it does too.
+    fn over(nodes: impl ExactSizeIterator<Item = (Fence, Self)>) -> (Fence, Self) {
+        let (fences, children): (Vec<_>, Vec<_>) = nodes.unzip();
+        let (lower, counts) = (Fence::new(fences[0].sort_key()), children.iter().map(Self::count).collect());
+        (lower, Self::Branch(Box::new(Branch { fences: Block::of(fences.into_iter()), counts, children })))
+    }
+
+    /// Brings the hints of every block below up to date with its fences.
+    fn refit_all(&mut self, upper: Option<&Fence>) {
+        let Self::Branch(branch) = self else { return };
+        for at in 0..branch.children.len() {
+            branch.refit(at, upper);
+            branch.children[at].refit_all(branch.fences.get(at + 1).or(upper));
+        }
+    }
+
     /// The number of entries in the node itself.
     #[inline]
     fn width(&self) -> usize {

@@ -263,8 +263,12 @@ fn xcfgset(call: &mut Call) -> Outcome {
     while let Some(option) = options.keyword() {
         let value = options.value()?;
         match &*option {
-            b"IDMP-DURATION" => read_setting(&mut seconds, value, "IDMP-DURATION", 1..=86_400, "seconds")?,
-            b"IDMP-MAXSIZE" => read_setting(&mut records, value, "IDMP-MAXSIZE", 1..=10_000, "entries")?,
+            b"IDMP-DURATION" => {
+                read_setting(&mut seconds, value, "IDMP-DURATION", Retention::SECONDS, "seconds")?
+            }
+            b"IDMP-MAXSIZE" => {
+                read_setting(&mut records, value, "IDMP-MAXSIZE", Retention::RECORDS, "entries")?
+            }
             _ => return Err(Error::SYNTAX),
         }
     }

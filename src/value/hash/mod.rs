@@ -8,15 +8,18 @@
 //!
 //! A hash only moves down this table. It knows no clock: a field stays until it is removed.
 
+mod load;
 mod packed;
 mod table;
 #[cfg(test)]
 mod tests;
 
-use packed::{Layout, Packed};
+pub use packed::Layout;
+use packed::Packed;
 use rand::Rng;
 use ref_cast::RefCast;
-use table::{Record, Table};
+pub use table::Record;
+use table::Table;
 
 use super::{Body, BodyMut, Entry, Form, Kind, Payload, Prefetch, Tuning, Typed, Value};
 use crate::collections::dict::{self, Cursor};

@@ -31,6 +31,12 @@ impl Table {
         Self { records: Dict::new(hasher), with_deadline: 0 }
     }
 
+    /// `None` if two have the same name.
+    pub fn from_records(hasher: Hasher, records: Vec<Record>) -> Option<Self> {
+        let with_deadline = records.iter().filter_map(Record::deadline).count();
+        Some(Self { records: Dict::from_items(hasher, records.into_iter())?, with_deadline })
+    }
+
     #[inline]
     pub fn records(&self) -> &Dict<Record> {
         &self.records
@@ -103,7 +109,7 @@ pub struct Record(Blob);
 
 impl Record {
     #[inline]
-    fn new(name: &[u8], value: &[u8], deadline: Option<UnixMillis>) -> Self {
+    pub fn new(name: &[u8], value: &[u8], deadline: Option<UnixMillis>) -> Self {
         let name_len = u32::try_from(name.len()).expect("requests are under 4 GiB");
         let short_len = name_len.min(LONG_NAME.into()) as u8;
         let [a, b, c, d] = name_len.to_le_bytes();

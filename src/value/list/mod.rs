@@ -4,8 +4,10 @@
 #[cfg(test)]
 mod tests;
 
+use std::iter;
 use std::ops::Range;
 
+use either::Either;
 use ref_cast::RefCast;
 
 use super::{Body, BodyMut, Entry, Form, Kind, Tuning, Typed, Value};
@@ -22,6 +24,14 @@ const PACKED_LEN_MAX: usize = u16::MAX as usize - 1;
 pub struct List(Entry);
 
 impl List {
+    /// Moves into the entry if it is one node within the limit.
+    pub fn from_nodes(key: &[u8], quicklist: Quicklist, tuning: &Tuning) -> Self {
+        Self(match quicklist.as_listpack(tuning.list.limit) {
+            Some(listpack) => Entry::packed(key, None, Kind::List, LISTPACK, listpack.as_bytes()),
+            None => Entry::boxed(key, Kind::List, quicklist),
+        })
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
         match self.0.body::<Quicklist>() {
@@ -89,6 +99,14 @@ impl List {
             End::Back => {
                 listpack.range(listpack.start()..listpack.seek(indexes.end)).rev().take(count).find_map(visit)
             }
+        }
+    }
+
+    /// A packed list counts as one node.
+    pub fn nodes(&self) -> impl ExactSizeIterator<Item = NodeBytes<'_>> {
+        match self.0.body::<Quicklist>() {
+            Body::Packed(bytes) => Either::Left(iter::once(NodeBytes::Listpack(bytes))),
+            Body::Large(quicklist) => Either::Right(quicklist.nodes()),
         }
     }
 

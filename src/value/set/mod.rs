@@ -9,6 +9,7 @@
 //! A set only moves down this table as it changes. It moves up when it is built afresh.
 
 mod algebra;
+mod load;
 #[cfg(test)]
 mod tests;
 

@@ -5,6 +5,7 @@
 //!
 //! As in Redis, a set that has outgrown its listpack never returns to one.
 
+mod load;
 mod member;
 mod packed;
 #[cfg(test)]

@@ -178,7 +178,7 @@ impl<'a> Editor<'a> {
 
 /// Lends `store` the element that stands for `score`.
 #[inline]
-fn with_element(score: f64, store: impl FnOnce(Element)) {
+pub fn with_element(score: f64, store: impl FnOnce(Element)) {
     let whole = score as i64;
     if whole as f64 == score && whole.unsigned_abs() <= FloatText::EXACT_INTEGER_MAX {
         store(Element::Integer(whole));

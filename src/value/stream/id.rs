@@ -36,6 +36,14 @@ impl Id {
         text
     }
 
+    pub fn to_be_bytes(self) -> [u8; 16] {
+        self.number().to_be_bytes()
+    }
+
+    pub fn from_be_bytes(bytes: [u8; 16]) -> Self {
+        Self::from_number(u128::from_be_bytes(bytes))
+    }
+
     fn number(self) -> u128 {
         u128::from(self.millis) << 64 | u128::from(self.sequence)
     }

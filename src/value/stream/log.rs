@@ -5,6 +5,7 @@ use std::ops::{ControlFlow, RangeInclusive};
 
 use super::Id;
 use super::node::{Node, Pairs, Record};
+use crate::collections::Listpack;
 use crate::sys::UnixMillis;
 
 /// The most text in one entry, and the size at which a node is closed whatever the settings say.
@@ -81,6 +82,33 @@ impl Log {
     /// Each node's first id and its listpack.
     pub fn nodes(&self) -> impl ExactSizeIterator<Item = (Id, &[u8])> {
         self.nodes.iter().map(|(&base, node)| (base, node.bytes()))
+    }
+
+    /// As `nodes`, without those whose records are all dead.
+    pub fn live_nodes(&self) -> impl Iterator<Item = (Id, &[u8])> {
+        self.nodes.iter().filter(|(_, node)| node.counts()[0] > 0).map(|(&base, node)| (base, node.bytes()))
+    }
+
+    /// Adds a node from a snapshot, unless it is malformed or does not follow the entries so far.
+    pub fn adopt_node(&mut self, base: Id, listpack: Listpack) -> bool {
+        let Some(node) = Node::validate(base, listpack) else { return false };
+        if !self.is_empty() && base <= self.last_id {
+            return false;
+        }
+        let (len_before, mut lowest) = (self.len, Some(base));
+        for Record { id, .. } in node.records(base).filter(Record::is_live) {
+            if lowest.is_none_or(|lowest| id < lowest) {
+                return false;
+            }
+            if self.is_empty() {
+                self.first_id = id;
+            }
+            (self.len, self.last_id, lowest) = (self.len + 1, id, id.next());
+        }
+        if self.len > len_before {
+            self.nodes.insert(base, node);
+        }
+        true
     }
 
     #[inline]
@@ -202,7 +230,7 @@ impl Log {
 
     /// How many entries had been added up to and including `id`. That is known only at the two ends
     /// of the stream, and only if no deletion is in the way.
-    pub(super) fn added_up_to(&self, id: Id) -> Option<u64> {
+    pub fn added_up_to(&self, id: Id) -> Option<u64> {
         if self.entries_added == 0 || self.is_empty() && id <= self.last_id {
             Some(self.entries_added)
         } else if id != Id::ZERO && id < self.max_deleted_id {

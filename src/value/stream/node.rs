@@ -43,6 +43,20 @@ impl Node {
         Self(listpack)
     }
 
+    /// Checks that a listpack from elsewhere is laid out as a node. The order of its ids is not checked.
+    pub fn validate(base: Id, listpack: Listpack) -> Option<Self> {
+        let mut elements = listpack.view().iter();
+        let [live, dead, name_count] = [(); 3].map(|()| take_count(&mut elements));
+        skip(&mut elements, name_count?)?;
+        take_count(&mut elements).filter(|&end| end == 0)?;
+        let mut counts = [0, 0];
+        while !elements.remaining().is_empty() {
+            counts[usize::from(skip_record(&mut elements, name_count?)? & DEAD != 0)] += 1;
+        }
+        let node = Self(Listpack::new(Room(listpack.into_inner().into())));
+        (counts == [live?, dead?] && node.records(base).next()?.id == base).then_some(node)
+    }
+
     #[inline]
     pub fn bytes(&self) -> &[u8] {
         self.0.as_bytes()
@@ -136,6 +150,27 @@ fn count(number: usize) -> Element<'static> {
 #[inline(always)]
 fn take_number(elements: &mut Iter) -> i64 {
     elements.next().and_then(Element::integer).expect("a node has a number here")
+}
+
+fn take_count(elements: &mut Iter) -> Option<usize> {
+    elements.next()?.integer()?.try_into().ok()
+}
+
+fn skip(elements: &mut Iter, count: usize) -> Option<()> {
+    (0..count).try_for_each(|_| elements.next().map(drop))
+}
+
+/// Passes a record if it is well formed, and returns its flags.
+fn skip_record(elements: &mut Iter, name_count: usize) -> Option<i64> {
+    let [flags, _, _] =
+        [elements.next()?.integer()?, elements.next()?.integer()?, elements.next()?.integer()?];
+    let (head, stored) = match flags & !DEAD {
+        SHARES_NAMES => (RECORD_HEAD, name_count),
+        0 => (RECORD_HEAD + 1, take_count(elements)?.checked_mul(2)?),
+        _ => return None,
+    };
+    skip(elements, stored)?;
+    (take_count(elements)? == head + stored).then_some(flags)
 }
 
 /// One entry, as it is stored.

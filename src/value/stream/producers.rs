@@ -4,6 +4,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, VecDeque};
+use std::ops::RangeInclusive;
 
 use xxhash_rust::xxh3::Xxh3Default;
 
@@ -15,6 +16,8 @@ use crate::sys::UnixMillis;
 #[derive(Clone, Default)]
 pub struct Producers {
     retention: Retention,
+    /// The retention is no longer the one that the stream started with.
+    is_retuned: bool,
     by_name: BTreeMap<Name, Producer>,
     /// Each producer once, at a time when its oldest record may expire.
     deadlines: BinaryHeap<Reverse<(UnixMillis, Name)>>,
@@ -31,6 +34,17 @@ pub struct Retention {
 }
 
 impl Retention {
+    /// What a server gives its streams unless it is told otherwise.
+    const STANDARD: Self = Self { seconds: 100, records_per_producer: 100 };
+
+    pub const SECONDS: RangeInclusive<i64> = 1..=86_400;
+    pub const RECORDS: RangeInclusive<i64> = 1..=10_000;
+
+    pub fn is_allowed(self) -> bool {
+        Self::SECONDS.contains(&(self.seconds as i64))
+            && Self::RECORDS.contains(&(self.records_per_producer as i64))
+    }
+
     /// The last millisecond in which the record of this entry is kept.
     fn deadline(self, id: Id) -> UnixMillis {
         let end = id.millis.saturating_add(self.seconds.saturating_mul(1000));
@@ -62,12 +76,19 @@ impl Producers {
         self.retention
     }
 
+    /// Whether a snapshot loses nothing by leaving all this out.
+    pub fn is_untouched(&self) -> bool {
+        let is_unused = self.by_name.is_empty() && self.records_added == 0 && self.duplicates == 0;
+        is_unused && !self.is_retuned && self.retention == Retention::STANDARD
+    }
+
     /// A change forgets every record. Returns whether it was one.
     pub fn set_retention(&mut self, retention: Retention) -> bool {
         let is_change = retention != self.retention;
         if is_change {
             let Self { records_added, duplicates, .. } = *self;
-            *self = Self { retention, records_added, duplicates, ..Self::default() };
+            let is_retuned = self.retention != Retention::default();
+            *self = Self { retention, is_retuned, records_added, duplicates, ..Self::default() };
         }
         is_change
     }
