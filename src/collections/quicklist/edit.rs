@@ -72,7 +72,8 @@ impl Quicklist {
     pub fn set(&mut self, index: usize, element: &[u8], packing: Packing) {
         let (at, offset) = self.locate(index);
         let node = &mut self.nodes[at];
-        if node.can_overgrow(element, packing.limit) {
+        // A huge element's node goes with it, so that its successor can join the next node.
+        if node.can_overgrow(element, packing.limit) && !node.is_one_huge_element(packing.limit) {
             node.edit(|listpack| listpack.replace(listpack.seek(offset), Element::Bytes(element)));
             self.settle(at, packing);
         } else {

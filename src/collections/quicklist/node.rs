@@ -84,6 +84,11 @@ impl Node {
         !limit.is_huge(element) && self.size() < OVERGROWN_BYTES
     }
 
+    pub fn is_one_huge_element(&self, limit: NodeLimit) -> bool {
+        self.len == 1
+            && matches!(self.read().view().iter().next(), Some(Element::Bytes(text)) if limit.is_huge(text))
+    }
+
     pub fn can_absorb(&self, next: &Self, limit: NodeLimit) -> bool {
         limit.allows(self.len() + next.len(), self.size() + next.size() - listpack::EMPTY.len())
     }

@@ -68,12 +68,13 @@ const INCREMENT_NOT_FINITE: Error = Error::new("ERR value is NaN or Infinity");
 
 /// Sets each field to the argument after it, and returns how many are new.
 #[inline(always)]
-fn set_all<'a>(
+fn set_each<'a>(
     hash: &mut Edit<Hash>,
     names: impl Iterator<Item = Key<'a>>,
     names_and_values: &[&[u8]],
     lifetime: Lifetime,
     tuning: &Tuning,
+    afterwards: impl Fn(&mut Hash, Key),
 ) -> usize {
     let mut added = 0;
     hash.change_fields(HSET, |hash, touched| {
@@ -81,6 +82,7 @@ fn set_all<'a>(
         for (name, [_, value]) in names.zip(names_and_values.as_chunks().0) {
             added += usize::from(hash.set(name, value, lifetime, tuning));
             touched.add(name.bytes);
+            afterwards(hash, name);
         }
     });
     added
@@ -94,7 +96,7 @@ fn set_pairs(call: &mut Call) -> Result<usize, Error> {
     let arguments = call.key_args();
     let names = (1..).map(|pair| arguments.get(pair * 2)).take(call.args.len() / 2 - 1);
     let mut hash = call.db.write_or_create(call.key(1))?;
-    Ok(set_all(&mut hash, names, &call.args[2..], Lifetime::Endless, &call.core.tuning))
+    Ok(set_each(&mut hash, names, &call.args[2..], Lifetime::Endless, &call.core.tuning, |_, _| {}))
 }
 
 fn hset(call: &mut Call) -> Outcome {
@@ -114,7 +116,14 @@ fn hsetnx(call: &mut Call) -> Outcome {
     let mut hash = call.db.slot(call.key(1)).without_expired([name]).edit_or_create::<Hash>()?;
     let is_new = hash.get(name).is_none();
     if is_new {
-        set_all(&mut hash, [name].into_iter(), &call.args[2..], Lifetime::Endless, &call.core.tuning);
+        set_each(
+            &mut hash,
+            [name].into_iter(),
+            &call.args[2..],
+            Lifetime::Endless,
+            &call.core.tuning,
+            |_, _| {},
+        );
     }
     call.reply.flag(is_new);
     Ok(())
@@ -136,13 +145,18 @@ fn hsetex(call: &mut Call) -> Outcome {
     if !allowed {
         return Ok(());
     }
-    set_all(&mut hash, names.clone(), &call.args[fields.start..], lifetime, &call.core.tuning);
-    let texts = names.clone().map(|name| name.bytes);
+    let (texts, rest, tuning) =
+        (names.clone().map(|name| name.bytes), &call.args[fields.start..], &call.core.tuning);
     if is_too_early {
-        remove_all(&mut hash, names);
+        // Each field goes before the next comes, so together they do not outgrow a listpack.
+        set_each(&mut hash, names, rest, lifetime, tuning, |hash, name| _ = hash.remove(name));
+        hash.announce_fields(HDEL, texts.clone());
         drop(hash);
         note_early_deletions(call, texts);
-    } else if let Some(Timing::Until { deadline, option }) = timing {
+        return Ok(());
+    }
+    set_each(&mut hash, names, rest, lifetime, tuning, |_, _| {});
+    if let Some(Timing::Until { deadline, option }) = timing {
         hash.announce_fields(HEXPIRE, texts);
         let (before, after) = (&call.args[..option], &call.args[option + 2..]);
         call.core.stream.rewrite(|command| command.args(before).arg("PXAT").integer(deadline.0).args(after));
@@ -188,15 +202,13 @@ fn hincrbyfloat(call: &mut Call) -> Outcome {
     Ok(())
 }
 
-fn remove_all<'a>(hash: &mut Edit<Hash>, names: impl Iterator<Item = Key<'a>>) -> usize {
-    hash.change_fields(HDEL, |hash, touched| {
-        names.filter(|&name| hash.remove(name)).for_each(|name| touched.add(name.bytes));
-    })
-}
-
 fn hdel(call: &mut Call) -> Outcome {
     let names = call.keys_from(2);
-    let removed = call.db.write(call.key(1))?.map_or(0, |mut hash| remove_all(&mut hash, names));
+    let removed = call.db.write::<Hash>(call.key(1))?.map_or(0, |mut hash| {
+        hash.change_fields(HDEL, |hash, touched| {
+            names.filter(|&name| hash.remove(name)).for_each(|name| touched.add(name.bytes));
+        })
+    });
     call.reply.integer(removed);
     Ok(())
 }
