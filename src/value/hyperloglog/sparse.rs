@@ -105,7 +105,8 @@ pub fn raise(
         return Ok(None);
     }
     let bytes: &[u8] = string;
-    let (mut previous_at, mut at, mut before) = (HEADER, HEADER, index);
+    let (mut at, mut before) = skip_towards(bytes, index);
+    let mut previous_at = at;
     let run = loop {
         let run = Run::read(bytes, at).ok_or(Fault::Corrupt)?;
         if before < run.len {
@@ -140,3 +141,53 @@ fn join_from(string: &mut Str, mut at: usize) {
         }
     }
 }
+
+/// Passes most of the runs before a register, a word at a time. Returns where it stopped, which is
+/// at least one run early unless that is the start, and how many registers are still to pass.
+fn skip_towards(bytes: &[u8], index: usize) -> (usize, usize) {
+    let (mut stop, mut at, mut before) = ((HEADER, index), HEADER, index);
+    while let Some(&word) = bytes[at..].first_chunk() {
+        let (size, len) = measure_runs(u64::from_le_bytes(word));
+        let Some(left) = before.checked_sub(len) else { break };
+        (stop, at, before) = ((at, before), at + size, left);
+    }
+    stop
+}
+
+/// The size and the length of the whole runs in eight bytes that start with one, without a branch.
+#[inline(always)]
+fn measure_runs(word: u64) -> (usize, usize) {
+    const ONES: u64 = 0x0101_0101_0101_0101;
+    const EVEN_BYTES: u64 = 0x00ff_00ff_00ff_00ff;
+    let sum_of_bytes =
+        |bytes: u64| ((bytes & EVEN_BYTES) + (bytes >> 8 & EVEN_BYTES)).wrapping_mul(ONES & EVEN_BYTES) >> 48;
+    // Each of these has a 1 in the bytes that it names.
+    let ranked = word >> 7 & ONES;
+    let look_long = word >> 6 & ONES & !ranked;
+    let long = LONG_STARTS[(look_long.wrapping_mul(0x0102_0408_1020_4080) >> 56) as usize];
+    let cut_off = long >> 56;
+    let whole = u64::MAX >> (8 * cut_off);
+    let second = long << 8;
+
+    let low_bits = (0x3f * ONES - 0x3c * ranked) & !(0xff * long) | (0xff * second);
+    let low = ((word & low_bits) + (ONES & !second)) & whole;
+    let high = word & (0x3f * long) & whole;
+    (8 - cut_off as usize, (sum_of_bytes(low) + (sum_of_bytes(high) << 8)) as usize)
+}
+
+/// Given a bit for each byte of a word that looks like the start of a two-byte run, a 1 in those
+/// that are. The others are second bytes.
+static LONG_STARTS: [u64; 256] = {
+    let mut table = [0; 256];
+    let mut lookalikes = 0;
+    while lookalikes < table.len() {
+        let mut byte = 0;
+        while byte < 8 {
+            let is_start = lookalikes >> byte & 1;
+            table[lookalikes] |= (is_start as u64) << (8 * byte);
+            byte += 1 + is_start;
+        }
+        lookalikes += 1;
+    }
+    table
+};
