@@ -5,7 +5,7 @@ use std::process::{self, ExitCode};
 
 use kermes::config::{Config, Invocation, USAGE, parse_command_line};
 use kermes::log::Log;
-use kermes::server::{Server, StartError};
+use kermes::server::{Server, StartError, check_file};
 use kermes::sys::Jemalloc;
 
 #[global_allocator]
@@ -23,6 +23,13 @@ fn main() -> ExitCode {
                 usize::BITS
             );
         }
+        Ok(Invocation::Check(path)) => match check_file(&path) {
+            Ok(summary) => print!("{summary}"),
+            Err(error) => {
+                eprintln!("{error}");
+                return ExitCode::FAILURE;
+            }
+        },
         Ok(Invocation::Serve(config)) => return serve_or_explain(*config),
         Err(error) => {
             eprintln!("{error}");
@@ -53,7 +60,7 @@ fn serve(config: Config, log: &Log) -> Result<(), StartError> {
         let written = fs::write(file, format!("{}\n", process::id()));
         written.inspect_err(|error| log.warning(format_args!("Failed to write PID file: {error}"))).is_ok()
     });
-    std::mem::forget(server.run());
+    let outcome = server.run().map(std::mem::forget);
     _ = pid_file.map(fs::remove_file);
-    Ok(())
+    outcome
 }

@@ -11,6 +11,7 @@ mod keys;
 mod list;
 mod pubsub;
 mod server;
+mod services;
 mod set;
 mod sort;
 mod sorted_set;
@@ -22,7 +23,7 @@ mod tests;
 mod transactions;
 
 use rand::rngs::SmallRng;
-use server::Identity;
+pub use services::Services;
 
 use crate::collections::{Hasher, Vectors};
 use crate::config::Config;
@@ -54,6 +55,8 @@ const FAMILIES: &[Family] = &[
     server::databases::FAMILY,
     server::debug::FAMILY,
     server::info::FAMILY,
+    server::persistence::FAMILY,
+    server::persistence::WAITING,
     set::FAMILY,
     set::algebra::FAMILY,
     sort::FAMILY,
@@ -78,13 +81,6 @@ const FAMILIES: &[Family] = &[
     transactions::FAMILY,
 ];
 
-/// What commands keep between calls, beyond the engine's own state.
-pub struct Services {
-    identity: Identity,
-    /// What `PFDEBUG SIMD` has chosen.
-    hyperloglog_vectors: Vectors,
-}
-
 pub type Engine = engine::Engine<Services>;
 pub type CommandTable = command::CommandTable<Services>;
 type Call<'a> = engine::Call<'a, Services>;
@@ -94,7 +90,7 @@ type Listed = command::Listed<Services>;
 
 /// An empty engine that knows every command.
 pub fn engine(config: Config, hasher: Hasher, mut rng: SmallRng) -> Engine {
-    let services = Services { identity: Identity::new(&mut rng), hyperloglog_vectors: Vectors::Widest };
+    let services = Services::new(&mut rng);
     Engine::new(config, CommandTable::new(FAMILIES), services, hasher, rng)
 }
 

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::choices::ShutdownOptions;
 use super::syntax::Reason;
-use super::table::{Config, NO_SNAPSHOTS};
+use super::table::Config;
 
 type Verdict = Result<(), Reason>;
 
@@ -38,8 +38,7 @@ pub fn log_directory_name(name: &Path, _: &Config) -> Verdict {
 
 pub fn shutdown(options: &ShutdownOptions, _: &Config) -> Verdict {
     let contradicts = options.contains(ShutdownOptions::SAVE | ShutdownOptions::NOSAVE);
-    require(!contradicts, "shutdown options SAVE and NOSAVE can't be used simultaneously")?;
-    require(!options.contains(ShutdownOptions::SAVE), format!("save cannot be turned on: {NO_SNAPSHOTS}"))
+    require(!contradicts, "shutdown options SAVE and NOSAVE can't be used simultaneously")
 }
 
 pub fn slice_size(size: &usize, _: &Config) -> Verdict {

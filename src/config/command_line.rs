@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
 use super::loader::Loader;
 use super::start_error::{Origin, Place, StartError};
@@ -10,11 +11,15 @@ use crate::resp::{quote, split_words};
 
 pub const USAGE: &str = "\
 Usage: kermes-server [FILE | -] [--NAME VALUE ...] [-]
+       kermes-server --check FILE
        kermes-server --version | -v
        kermes-server --help | -h
 
 Settings come from FILE (a redis.conf), then from standard input if - is given,
 then from the options. The last value wins. Any setting can be an option.
+
+--check verifies an RDB file, an append-only file or a manifest by loading it,
+and lists its keys by type and its biggest keys. It changes no file.
 
 Examples:
   kermes-server
@@ -27,6 +32,7 @@ Examples:
 pub enum Invocation {
     Help,
     Version,
+    Check(PathBuf),
     Serve(Box<Config>),
 }
 
@@ -38,6 +44,7 @@ pub fn parse_command_line(args: impl IntoIterator<Item = OsString>) -> Result<In
     match options.first() {
         Some((_, b"--help" | b"-h")) => return Ok(Invocation::Help),
         Some((_, b"--version" | b"-v")) => return Ok(Invocation::Version),
+        Some((_, b"--check")) if args.len() == 2 => return Ok(Invocation::Check(args[1].clone().into())),
         Some((_, first)) if !first.starts_with(b"-") => {
             loader.read_main_file(args[0].as_ref(), &argument_place(1))?;
             options.remove(0);

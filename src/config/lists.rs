@@ -88,6 +88,11 @@ pub struct SavePoint {
     pub changes: u64,
 }
 
+impl SavePoint {
+    pub const DEFAULTS: [Self; 3] =
+        [Self { seconds: 3600, changes: 1 }, Self { seconds: 300, changes: 100 }, Self { seconds: 60, changes: 10_000 }];
+}
+
 impl List for Vec<SavePoint> {
     const FORM: &str = "pairs of `seconds changes`";
 

@@ -72,6 +72,8 @@ pub struct Blocked {
     timeouts: BTreeSet<(UnixMillis, ClientId)>,
     retries: BTreeMap<(UnixMillis, Ticket), ClientId>,
     ready_keys: VecDeque<(DbIndex, Box<[u8]>)>,
+    keyless: BTreeMap<Ticket, ClientId>,
+    progress: u64,
     next_ticket: Ticket,
 }
 
@@ -138,6 +140,9 @@ impl Blocked {
             queue.clients.insert(ticket, client);
             queue.restless += usize::from(wait.wake == Wake::Always);
         }
+        if wait.keys.is_empty() {
+            self.keyless.insert(ticket, client);
+        }
         if wait.until != UnixMillis::NEVER {
             self.timeouts.insert((wait.until, client));
         }
@@ -167,6 +172,7 @@ impl Blocked {
             }
         }
         self.timeouts.remove(&(wait.until, client));
+        self.keyless.remove(&ticket);
         self.retries.remove(&(wait.retry, ticket));
         journal.set_listening(Listener::BLOCKED_CLIENTS, !self.queues.is_empty());
     }
@@ -180,9 +186,20 @@ impl<S> Context<'_, S> {
     /// As `execute`, where waiting is not allowed: in a transaction, a script or a replay.
     #[inline(never)]
     pub fn execute_at_once(&mut self, client: ClientId, request: Request, reply: &mut Reply) {
+        self.core.nesting += 1;
         if let Some(wait) = self.execute(client, request, reply) {
             (wait.nothing)(reply);
             self.count_call(&wait);
+        }
+        self.core.nesting -= 1;
+    }
+
+    /// Runs the requests that wait for no key again, if `progress` is not what it was last time.
+    pub fn retry_keyless(&mut self, progress: u64) {
+        if std::mem::replace(&mut self.core.blocked.progress, progress) != progress {
+            for client in self.core.blocked.keyless.values().copied().collect::<Vec<_>>() {
+                self.offer(client, None);
+            }
         }
     }
 
@@ -287,6 +304,7 @@ impl<S> Context<'_, S> {
 
     fn resume(&mut self, client: ClientId, ticket: Ticket, wait: &Wait) {
         self.core.blocked.leave_queues(client, ticket, wait, &mut self.db.journal);
+        self.core.clients[client].waits_until = None;
         self.core.clients.resume(client);
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::client::State;
 use super::effects::INVALIDATIONS_PER_STEP;
-use super::{Cause, Context, Ending, Modes};
+use super::{Cause, Context, Ending, Modes, Services};
 use crate::sys::UnixMillis;
 
 /// When each chore may next run.
@@ -19,7 +19,7 @@ const SWEEP_PAUSE_MILLIS: i64 = 10;
 const IDLE_CHECK_PAUSE_MILLIS: i64 = 500;
 const SWEEPS_PER_TIME_CHECK: usize = 32;
 
-impl<S> Context<'_, S> {
+impl<S: Services> Context<'_, S> {
     /// Does what is due, in one short step, and returns when to come again.
     pub(super) fn do_chores(&mut self) -> UnixMillis {
         self.read_clock();
@@ -39,6 +39,9 @@ impl<S> Context<'_, S> {
         self.retry_blocked();
         self.time_out_blocked();
         self.run_backlogs();
+        let next_for_services = S::do_chores(self);
+        // Those whom the services have answered may write, which gives the services more to do.
+        let next_for_backlogs = if self.core.clients.has_resumed() { now } else { UnixMillis::NEVER };
         if self.next_idle_check() <= now {
             self.end_idle_clients();
         }
@@ -48,7 +51,7 @@ impl<S> Context<'_, S> {
             self.next_idle_check(),
             next_for_blocked,
             self.core.pause.end(),
-            self.evict_excess(),
+            self.evict_excess(), next_for_services, next_for_backlogs,
         ];
         deadlines.into_iter().fold(self.send_invalidations(), Ord::min)
     }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::net::SocketAddr;
 use std::ops::{Index, IndexMut};
 
-use super::Transaction;
+use super::{Offset, Transaction};
 use super::request::OwnedRequest;
 use crate::config::{Config, OutputLimit};
 use crate::keyspace::DbIndex;
@@ -49,13 +49,15 @@ pub enum ReplyMode {
 pub enum Peer {
     Tcp(SocketAddr),
     Unix,
+    /// The server itself, replaying commands.
+    Internal,
 }
 
 impl Peer {
     pub fn is_local(self) -> bool {
         match self {
             Self::Tcp(address) => address.ip().to_canonical().is_loopback(),
-            Self::Unix => true,
+            Self::Unix | Self::Internal => true,
         }
     }
 }
@@ -64,6 +66,7 @@ impl fmt::Display for Peer {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Tcp(address) => address.fmt(formatter),
+            Self::Internal => formatter.write_str("the server"),
             Self::Unix => formatter.write_str("the Unix socket"),
         }
     }
@@ -98,6 +101,10 @@ pub struct Client {
     pub labels: Labels,
     pub db: DbIndex,
     pub last_active: UnixMillis,
+    /// How far the write stream must be kept for its writes to be.
+    pub last_write: Offset,
+    /// When the wait that it is in for that ends.
+    pub waits_until: Option<UnixMillis>,
     pub(super) modes: Modes,
     transaction: Option<Box<Transaction>>,
     reply_mode: ReplyMode,
@@ -184,6 +191,10 @@ pub struct Clients {
     by_serial: HashMap<Serial, ClientId>,
     last_serial: Serial,
     awaiting_delivery: Vec<ClientId>,
+    /// Their replies stay until the writes that they acknowledge are in the log.
+    held: Vec<ClientId>,
+    holds_next_delivery: bool,
+    internal_count: usize,
     /// Clients that wait no longer, and whose backlogs are yet to run.
     resumed: VecDeque<ClientId>,
 }
@@ -192,11 +203,11 @@ impl Clients {
     const REPLY_BYTES_HINT_MAX: usize = 256 * 1024;
 
     pub fn count(&self) -> usize {
-        self.slots.len() - self.vacant.len()
+        self.slots.len() - self.vacant.len() - self.internal_count
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (ClientId, &Client)> {
-        (0..).map(ClientId).zip(&self.slots).filter_map(|(id, slot)| Some((id, slot.as_deref()?)))
+        (0..).map(ClientId).zip(&self.slots).filter_map(|(id, slot)| Some((id, slot.as_deref().filter(|client| !matches!(client.peer, Peer::Internal))?)))
     }
 
     pub fn with_serial(&self, serial: Serial) -> Option<ClientId> {
@@ -224,8 +235,22 @@ impl Clients {
         !self[id].reply.is_empty()
     }
 
+    /// Keeps back the replies that are about to be sent, and all that those clients get after them.
+    pub fn hold_replies(&mut self) {
+        self.holds_next_delivery = true;
+    }
+
+    pub fn release_replies(&mut self) {
+        self.holds_next_delivery = false;
+        self.awaiting_delivery.append(&mut self.held);
+    }
+
     pub(super) fn resume(&mut self, id: ClientId) {
         self.resumed.push_back(id);
+    }
+
+    pub(super) fn has_resumed(&self) -> bool {
+        !self.resumed.is_empty()
     }
 
     #[inline]
@@ -238,6 +263,7 @@ impl Clients {
             self.slots.push(None);
             ClientId(self.slots.len() as u32 - 1)
         });
+        self.internal_count += usize::from(matches!(peer, Peer::Internal));
         self.last_serial.0 += 1;
         self.by_serial.insert(self.last_serial, id);
         self.slots[id.index()] = Some(Box::new(Client {
@@ -246,6 +272,8 @@ impl Clients {
             labels: Labels::default(),
             db: DbIndex::default(),
             last_active: now,
+last_write: Offset::default(),
+waits_until: None,
             modes: Modes::empty(),
             transaction: None,
             reply_mode: ReplyMode::On,
@@ -261,10 +289,12 @@ impl Clients {
     pub(super) fn remove(&mut self, id: ClientId) {
         if self[id].awaits_delivery {
             self.awaiting_delivery.retain(|&other| other != id);
+            self.held.retain(|&other| other != id);
         }
         self.resumed.retain(|&other| other != id);
         let client = self.slots[id.index()].take().expect("a connected client");
         self.by_serial.remove(&client.serial);
+        self.internal_count -= usize::from(matches!(client.peer, Peer::Internal));
         self.vacant.push(id);
     }
 
@@ -294,6 +324,9 @@ impl Clients {
     }
 
     pub(super) fn drain_output(&mut self, config: &Config, deliver: &mut dyn FnMut(ClientId, Output)) {
+        if std::mem::take(&mut self.holds_next_delivery) {
+            self.held.append(&mut self.awaiting_delivery);
+        }
         for id in self.awaiting_delivery.drain(..) {
             let client = self.slots[id.index()].as_mut().expect("a removed client awaits nothing");
             client.awaits_delivery = false;

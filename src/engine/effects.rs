@@ -57,6 +57,9 @@ impl<S> Context<'_, S> {
             }
         }
         core.stream.finish_command(self.db.selected(), write);
+        if let Some(client) = writer.filter(|_| core.stream.unit_is_open()) {
+            core.clients[client].last_write = core.stream.end();
+        }
         self.db.journal.clear();
     }
 

@@ -2,7 +2,8 @@
 
 use super::command::CommandTable;
 use super::screen::Conditions;
-use super::{Batch, ClientId, Context, Core, Error, Host, Output, Peer};
+use super::{Batch, ClientId, Context, Core, Error, Host, Output, Peer, Services, Stopping};
+use crate::config::ShutdownOptions;
 use crate::keyspace::Keyspace;
 use crate::sys::UnixMillis;
 
@@ -27,8 +28,22 @@ pub trait Guest {
     /// Does a short step of whatever time has brought, and returns when there will be more.
     fn do_chores(&mut self, host: &mut dyn Host) -> UnixMillis;
 
+    /// Gets the writes so far into the log. It must come before each `drain_output`.
+    fn commit(&mut self, host: &mut dyn Host);
+
     /// Hands over what any of the above has produced.
     fn drain_output(&mut self, deliver: &mut dyn FnMut(ClientId, Output));
+
+    fn prepare_to_stop(&mut self, options: ShutdownOptions, host: &mut dyn Host) -> Stopping;
+}
+
+/// How often the host should commit and send replies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pace {
+    /// After every few requests, while their replies are still in the cache.
+    Prompt,
+    /// After all clients have had their turn, since each commit costs a write and perhaps a sync.
+    OncePerTurn,
 }
 
 /// Why a connection ended.
@@ -60,7 +75,7 @@ impl<S> Lent<'_, S> {
     }
 }
 
-impl<S> Guest for Lent<'_, S> {
+impl<S: Services> Guest for Lent<'_, S> {
     fn core(&self) -> &Core {
         self.core
     }
@@ -89,7 +104,6 @@ impl<S> Guest for Lent<'_, S> {
     }
 
     fn disconnect(&mut self, client: ClientId, departure: Departure, host: &mut dyn Host) {
-        self.context(host).clear_modes(client);
         let core = &mut *self.core;
         let peer = core.clients[client].peer;
         if departure == Departure::OutputLimit {
@@ -98,13 +112,21 @@ impl<S> Guest for Lent<'_, S> {
         } else {
             core.log.verbose(format_args!("Client closed connection {peer}"));
         }
-        core.blocked.forget(client, &mut self.db.journal);
-        core.pause.forget(client);
-        core.clients.remove(client);
+        self.context(host).remove_client(client);
     }
 
     fn do_chores(&mut self, host: &mut dyn Host) -> UnixMillis {
         self.context(host).do_chores()
+    }
+
+    fn commit(&mut self, host: &mut dyn Host) {
+        S::commit(&mut self.context(host));
+    }
+
+    fn prepare_to_stop(&mut self, options: ShutdownOptions, host: &mut dyn Host) -> Stopping {
+        let mut context = self.context(host);
+        context.read_clock();
+        S::prepare_to_stop(&mut context, options)
     }
 
     fn drain_output(&mut self, deliver: &mut dyn FnMut(ClientId, Output)) {
@@ -113,6 +135,20 @@ impl<S> Guest for Lent<'_, S> {
 }
 
 impl<S> Context<'_, S> {
+    /// A client for commands that come from no connection.
+    pub fn add_internal_client(&mut self) -> ClientId {
+        self.core.clients.add(Peer::Internal, self.db.now())
+    }
+
+    pub fn remove_client(&mut self, client: ClientId) {
+        self.clear_modes(client);
+        self.core.blocked.forget(client, &mut self.db.journal);
+        self.core.pause.forget(client);
+        self.core.clients.remove(client);
+    }
+}
+
+impl<S: Services> Context<'_, S> {
     /// From within a long command, gives other clients one turn. They get `error`, unless they ask
     /// for something that is allowed while the server is busy.
     pub fn serve_others_meanwhile(&mut self, error: Error) {

@@ -20,6 +20,9 @@ pub trait Host {
     /// Stops the server once the current requests are done.
     fn shut_down(&mut self);
 
+    /// A server that shares its process with a program saves in the foreground instead.
+    fn may_fork(&self) -> bool;
+
     /// A long command should give up once this is true.
     fn is_shutting_down(&self) -> bool;
 

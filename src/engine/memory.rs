@@ -11,9 +11,8 @@ const EVICTIONS_PER_TIME_CHECK: usize = 16;
 
 #[derive(Default)]
 pub struct MemoryLimit {
-    /// Bytes that are allocated but not held against the limit, such as the replicas' buffers.
-    /// Evicting for their sake would only write more to them.
-    pub exempt_bytes: usize,
+    /// The log's buffer is not held against the limit: evicting for its sake would only add to it.
+    pub log_bytes: usize,
     /// The most that has been in use whenever the server looked.
     pub peak_bytes: usize,
     /// While chores are working off a large excess, how far they have come. Requests then make room
@@ -35,7 +34,7 @@ impl<S> Context<'_, S> {
     #[inline]
     pub fn limited_bytes(&self) -> usize {
         sys::allocated_bytes()
-            .saturating_sub(self.core.memory.exempt_bytes + self.db.disposal.pending_bytes())
+            .saturating_sub(self.core.memory.log_bytes + self.core.stream.buffered_bytes() + self.db.disposal.pending_bytes())
     }
 
     /// Evicts as needed before a request, and says whether that may use more memory.

@@ -19,6 +19,7 @@ mod messaging;
 mod pause;
 mod request;
 mod screen;
+mod services;
 mod stats;
 mod timer;
 mod transaction;
@@ -36,17 +37,18 @@ use command::CommandTable;
 pub use dispatch::Context;
 pub use effects::Cause;
 pub use error::{Error, Outcome};
-pub use guest::{Departure, Guest, Lent};
+pub use guest::{Departure, Guest, Lent, Pace};
 pub use host::{Host, Traffic};
 pub use messaging::{Caching, PubSub, Topic, Tracker, Tracking, TrackingMode};
 pub use pause::{Pause, PauseScope};
 use rand::rngs::SmallRng;
 pub use request::{OwnedRequest, Request};
 pub use screen::Conditions;
+pub use services::{Services, Stopping};
 pub use stats::Stats;
 pub use transaction::Transaction;
 pub use watch::Watches;
-pub use write_stream::{Rewrite, WriteStream};
+pub use write_stream::{Offset, Reader, Rewrite, WriteStream};
 
 use crate::collections::Hasher;
 use crate::config::Config;
@@ -77,6 +79,13 @@ pub struct Core {
     pub conditions: Conditions,
     /// What other clients are told while the server is busy.
     busy_error: Option<Error>,
+    /// What writers are told while the disk cannot keep their writes.
+    pub disk_error: Option<Error>,
+    /// Once this is set, the host stops the server without saving.
+    pub fatal_error: Option<String>,
+    pub pace: Pace,
+    /// How many commands are running within others.
+    nesting: u32,
     pub stream: WriteStream,
     pub stats: Stats,
     pub timer: timer::Timer,
@@ -107,6 +116,10 @@ impl<S> Engine<S> {
                 memory: memory::MemoryLimit::default(),
                 conditions: Conditions::empty().under(&config),
                 busy_error: None,
+disk_error: None,
+fatal_error: None,
+pace: Pace::Prompt,
+nesting: 0,
                 stream: WriteStream::default(),
                 stats: Stats::new(table.all().len(), Traffic::default()),
                 timer: timer::Timer::start(),
@@ -120,6 +133,13 @@ impl<S> Engine<S> {
         }
     }
 
+    /// For work outside any request, such as loading.
+    pub fn context<'a>(&'a mut self, host: &'a mut dyn Host) -> Context<'a, S> {
+        let mut context = Context { db: &mut self.db, core: &mut self.core, services: &mut self.services, host, table: &self.table };
+        context.read_clock();
+        context
+    }
+
     #[inline]
     pub fn lend(&mut self) -> Lent<'_, S> {
         Lent { db: &mut self.db, core: &mut self.core, services: &mut self.services, table: &self.table }
@@ -127,6 +147,15 @@ impl<S> Engine<S> {
 }
 
 impl Core {
+    /// Whether a transaction or a script is under way, so that the data may be half changed.
+    pub fn is_mid_command(&self) -> bool {
+        self.nesting > 0 || self.conditions.contains(Conditions::BUSY)
+    }
+
+    pub fn busy_error(&self) -> Option<Error> {
+        self.busy_error.clone().filter(|_| self.conditions.contains(Conditions::BUSY))
+    }
+
     pub fn set_config(&mut self, config: Config) {
         let Tuning { hasher, list_new_node_bytes, .. } = self.tuning;
         self.tuning = Tuning { list_new_node_bytes, ..Tuning::new(&config, hasher) };

@@ -19,12 +19,14 @@ bitflags::bitflags! {
         /// A long command is running, and lets other clients in only to be told so.
         const BUSY = 1 << 1;
         const MEMORY_LIMIT = 1 << 2;
+        const LOADING = 1 << 3;
+        const DISK_ERROR = 1 << 4;
     }
 }
 
 impl Conditions {
     /// The data must stand still.
-    pub(super) const STOPS_EVICTION: Self = Self::PAUSED.union(Self::BUSY);
+    pub(super) const STOPS_EVICTION: Self = Self::PAUSED.union(Self::BUSY).union(Self::LOADING);
 
     /// These, with those that settings decide set to suit `config`.
     pub(super) fn under(mut self, config: &Config) -> Self {
@@ -40,6 +42,7 @@ enum Verdict {
     Queue(Set<Flag>),
 }
 
+const LOADING: Error = Error::new("LOADING Redis is loading the dataset in memory");
 const NOT_IN_TRANSACTION: Error = Error::new("ERR Command not allowed inside a transaction");
 
 impl<S> Context<'_, S> {
@@ -109,9 +112,13 @@ impl<S> Context<'_, S> {
             return Some(NOT_IN_TRANSACTION);
         }
         let is_limited =
-            conditions.contains(Conditions::MEMORY_LIMIT) && !conditions.contains(Conditions::BUSY);
+            conditions.contains(Conditions::MEMORY_LIMIT) && !conditions.intersects(Conditions::BUSY | Conditions::LOADING);
         if is_limited && !self.make_room() && flags.contains(Flag::DenyOom) {
             return Some(Error::OUT_OF_MEMORY);
+        }
+        // `PING` fails too, so that whatever watches the server learns of it.
+        if conditions.contains(Conditions::DISK_ERROR) && (flags.contains(Flag::Write) || listed.full_name == "ping") {
+            return self.core.disk_error.clone();
         }
         let client = &self.core.clients[id];
         if client.modes.contains(Modes::SUBSCRIBED)
@@ -121,6 +128,9 @@ impl<S> Context<'_, S> {
             let allowed =
                 "only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context";
             return Some(format!("ERR Can't execute '{}': {allowed}", listed.full_name).into());
+        }
+        if conditions.contains(Conditions::LOADING) && !flags.contains(Flag::Loading) {
+            return Some(LOADING);
         }
         if conditions.contains(Conditions::BUSY) && !listed.flags.contains(Flag::AllowBusy) {
             return self.core.busy_error.clone();

@@ -115,10 +115,10 @@ impl<S> Context<'_, S> {
 
     /// Runs what arrived for clients that are no longer blocked.
     pub(super) fn run_backlogs(&mut self) {
-        if self.core.conditions.contains(Conditions::BUSY) {
-            return;
-        }
-        while let Some(id) = self.core.clients.next_resumed() {
+        while self.core.clients.has_resumed()
+            && !self.core.conditions.contains(Conditions::BUSY)
+            && !self.host.is_shutting_down()
+            && let Some(id) = self.core.clients.next_resumed() {
             if self.core.clients[id].state == State::Waiting {
                 self.core.clients[id].state = State::Ready;
                 self.with_client(id, |context, reply| while context.run_deferred(id, reply) {});

@@ -9,9 +9,26 @@
 use crate::keyspace::{Change, DbIndex, Event, Journal, Listener};
 use crate::resp::{Mark, Reply};
 
+/// The next batch is expected to be like the last, up to this.
+const RESERVED_BYTES_MAX: usize = 512 * 1024;
+
+/// A place in the stream: the number of bytes before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Offset(pub u64);
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Reader: u8 {
+        const LOG = 1;
+        const REPLICAS = 1 << 1;
+    }
+}
+
 #[derive(Default)]
 pub struct WriteStream {
-    is_on: bool,
+    readers: Reader,
+    /// Where `commands` starts.
+    taken: Offset,
     commands: Reply,
     /// The database that a reader has selected by the end of `commands`.
     selected: Option<DbIndex>,
@@ -50,26 +67,71 @@ impl Rewrite<'_> {
 
 impl WriteStream {
     /// Nothing is recorded while nobody reads.
-    pub fn switch(&mut self, is_on: bool, journal: &mut Journal) {
-        *self = Self { is_on, ..Self::default() };
-        journal.set_listening(Listener::WRITE_STREAM, is_on);
+    pub fn set_reader(&mut self, reader: Reader, is_reading: bool, journal: &mut Journal) {
+        self.readers.set(reader, is_reading);
+        if !self.is_on() {
+            *self = Self { taken: self.taken, ..Self::default() };
+        }
+        journal.set_listening(Listener::WRITE_STREAM, self.is_on());
+    }
+
+    pub fn readers(&self) -> Reader {
+        self.readers
     }
 
     #[inline]
     pub fn is_on(&self) -> bool {
-        self.is_on
+        !self.readers.is_empty()
     }
 
-    /// Hands over the units since the last call.
+    /// The end of what has been handed over.
+    pub fn taken(&self) -> Offset {
+        self.taken
+    }
+
+    /// The end of what has been recorded.
+    #[inline]
+    pub fn end(&self) -> Offset {
+        Offset(self.taken.0 + self.commands.copied_len() as u64)
+    }
+
+    #[inline]
+    pub fn buffered_bytes(&self) -> usize {
+        self.commands.capacity()
+    }
+
+    /// For a reader that starts here, and so has not seen the last `SELECT`.
+    pub fn forget_selection(&mut self) {
+        self.selected = None;
+    }
+
+    #[inline]
+    pub fn has_whole_units(&self) -> bool {
+        self.whole_bytes() > 0
+    }
+
+    /// Hands over the whole units since the last call. A long script's stays until it has ended.
     pub fn take(&mut self) -> Vec<u8> {
-        assert!(self.unit.is_none(), "a unit is read whole");
-        self.commands.take().into_bytes()
+        let (whole_bytes, mut bytes) = (self.whole_bytes(), self.commands.take().into_bytes());
+        if let Some(unit) = &mut self.unit {
+            unit.start = self.commands.mark();
+        }
+        self.commands.reserve(bytes.len().min(RESERVED_BYTES_MAX));
+        self.commands.raw(&bytes[whole_bytes..]);
+        bytes.truncate(whole_bytes);
+        self.taken.0 += whole_bytes as u64;
+        bytes
+    }
+
+    #[inline]
+    fn whole_bytes(&self) -> usize {
+        self.unit.as_ref().map_or(self.commands.copied_len(), |unit| unit.start.copied_len())
     }
 
     /// Puts a command in the place of the running one. Each call adds another.
     #[inline]
     pub fn rewrite(&mut self, build: impl for<'a, 'b> FnOnce(&'a mut Rewrite<'b>) -> &'a mut Rewrite<'b>) {
-        if self.is_on {
+        if self.is_on() {
             let start = self.rewrite.mark();
             let args = build(&mut Rewrite { encoded: &mut self.rewrite, args: 0 }).args;
             self.rewrite.insert_at(start, |header| header.array(args));
@@ -90,7 +152,7 @@ impl WriteStream {
     /// Records a change that no command stands for.
     pub(super) fn note(&mut self, change: Change) {
         match change {
-            _ if !self.is_on => {}
+            _ if !self.is_on() => {}
             Change::Key { db, key, event: Event::EXPIRED | Event::EVICTED, .. } => {
                 self.extend_unit(db, 1).bulks([b"DEL", key])
             }
@@ -104,10 +166,12 @@ impl WriteStream {
     /// Records the command that has just run: its rewrite, or else `write` if it was one.
     pub(super) fn finish_command(&mut self, db: DbIndex, write: Option<&[&[u8]]>) {
         if self.has_rewrite() {
-            let (rewrite, commands) = (self.rewrite.take(), std::mem::take(&mut self.rewrite_commands));
-            self.extend_unit(db, commands).append(&rewrite);
+            let commands = std::mem::take(&mut self.rewrite_commands);
+            self.extend_unit(db, commands);
+            self.commands.append(&self.rewrite);
+            self.rewrite.clear();
         } else if let Some(args) = write
-            && self.is_on
+            && self.is_on()
         {
             self.extend_unit(db, 1).bulks(args);
         }

@@ -20,7 +20,7 @@ pub use edit::{Changes, Edit};
 pub use expiry::Hold;
 pub use journal::{Change, Class, Event, FieldNames, Journal, Listener, Touched};
 use rand::Rng;
-pub use slot::Slot;
+pub use slot::{Arrival, Slot};
 use usage::Intent;
 pub use usage::{Measure, Usage};
 

@@ -2,7 +2,7 @@
 
 use super::database::Profile;
 use super::edit::{Edit, Origin};
-use super::{Event, Intent, Keyspace, Reason};
+use super::{DbIndex, Event, Intent, Keyspace, Reason};
 use crate::collections::Key;
 use crate::collections::dict::{Item, Place};
 use crate::sys::UnixMillis;
@@ -177,7 +177,34 @@ impl<'a> Slot<'a> {
     }
 }
 
+/// A key from a file.
+pub struct Arrival {
+    pub db: DbIndex,
+    pub entry: Entry,
+    pub access: AccessStamp,
+}
+
 impl Keyspace {
+    /// Adds keys without journalling them. It stops at one that exists already, and returns its name.
+    pub fn load(&mut self, arrivals: Vec<Arrival>) -> Result<(), Vec<u8>> {
+        let hashes: Vec<_> = arrivals.iter().map(|arrival| self.hasher.hash(arrival.entry.key())).collect();
+        for (arrival, &hash) in arrivals.iter().zip(&hashes) {
+            self.databases[arrival.db.number()].keys.prefetch_bucket(hash);
+        }
+        let mut name = Vec::new();
+        for (Arrival { db, mut entry, access }, hash) in arrivals.into_iter().zip(hashes) {
+            entry.key().clone_into(&mut name);
+            let (key, database) = (Key::with_hash(&name, hash), &mut self.databases[db.number()]);
+            if database.keys.get(key).is_some() {
+                return Err(name);
+            }
+            entry.set_access(access);
+            self.expiry.expect(Item::deadline(&entry).unwrap_or(UnixMillis::NEVER));
+            database.insert(key, entry);
+        }
+        Ok(())
+    }
+
     /// Applies `change` to an entry, and returns its kind before and after.
     #[inline(always)]
     fn update(&mut self, place: Place, change: impl FnOnce(&mut Entry)) -> [Kind; 2] {

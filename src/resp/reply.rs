@@ -32,6 +32,13 @@ pub struct Mark {
     shared: usize,
 }
 
+impl Mark {
+    /// The [`Reply::copied_len`] at this point.
+    pub fn copied_len(self) -> usize {
+        self.bytes
+    }
+}
+
 impl Reply {
     pub fn new(protocol: Protocol) -> Self {
         Self { protocol, ..Self::default() }
@@ -255,6 +262,11 @@ impl Reply {
     #[inline]
     pub fn copied_len(&self) -> usize {
         self.bytes.len()
+    }
+
+    #[inline]
+    pub fn capacity(&self) -> usize {
+        self.bytes.capacity()
     }
 
     #[inline]

@@ -37,9 +37,6 @@ impl Listeners {
             let opened = UnixListener::open(&config.dir.join(path), config, registry);
             listeners.unix = Some(opened.map_err(|source| StartError::Unix { path: path.clone(), source })?);
         }
-        if listeners.tcp.is_empty() && listeners.unix.is_none() {
-            return Err(StartError::NoListener);
-        }
         Ok(listeners)
     }
 

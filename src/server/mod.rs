@@ -12,6 +12,7 @@
 //! A lane owns connections: it reads, parses, hashes keys and writes. It reports whole batches of
 //! requests and takes orders, and is the same code whether the two are function calls or mail.
 
+mod check;
 mod connection;
 mod io_thread;
 mod lane;
@@ -27,6 +28,7 @@ use std::io;
 use std::path::PathBuf;
 
 use mio::Token;
+pub use check::check_file;
 pub use run::Server;
 
 use crate::engine::ClientId;
@@ -44,6 +46,8 @@ pub enum StartError {
     LogFile { path: PathBuf, source: io::Error },
     #[error("The limit on open files is too low to serve any client: raise it with 'ulimit -n'.")]
     OpenFiles,
+    #[error("{0}")]
+    Data(String),
     #[error("Could not set up the event loop: {0}")]
     System(#[from] io::Error),
 }

@@ -112,6 +112,10 @@ impl Host for Network {
         self.is_shutting_down = true;
     }
 
+    fn may_fork(&self) -> bool {
+        true
+    }
+
     fn is_shutting_down(&self) -> bool {
         self.is_shutting_down
     }

@@ -14,7 +14,8 @@ use super::network::{self, Network};
 use crate::collections::Hasher;
 use crate::commands::{self, Engine};
 use crate::config::Config;
-use crate::engine::{Guest, Host};
+use crate::engine::{Conditions, Guest, Host};
+use crate::persistence;
 use crate::log::Log;
 use crate::sys::UnixMillis;
 
@@ -48,13 +49,11 @@ impl Server {
             _ => {}
         }
 
-        // Clients see what the generator draws, so the hash's secret does not come from it.
-        let mut entropy = UnwrapErr(SysRng);
-        let (hasher, rng) = (Hasher::new(&mut entropy), SmallRng::seed_from_u64(entropy.random()));
-        let engine = commands::engine(config, hasher, rng);
-        let config = &engine.core.config;
+        let engine = new_engine(config);
+        let (config, hasher) = (&engine.core.config, *engine.db.hasher());
         let parser = Parser { table: Arc::clone(&engine.table), hasher, limits: network::limits(config) };
         let network = Network::open(config, parser)?;
+        network.listeners.kinds().next().ok_or(StartError::NoListener)?;
         Ok(Self { engine, network })
     }
 
@@ -65,14 +64,20 @@ impl Server {
 
     /// Serves clients until a signal or a command stops the server, then closes every socket.
     /// Returns the data, since a process that is about to exit need not spend time freeing it.
-    pub fn run(self) -> impl Sized {
+    pub fn run(self) -> Result<impl Sized, StartError> {
         let Self { mut engine, mut network } = self;
         engine.core.log.notice("Server initialized");
-        for kind in network.listeners.kinds() {
-            engine.core.log.notice(format_args!("Ready to accept connections {kind}"));
-        }
+        persistence::start(&mut engine.context(&mut network)).map_err(|error| StartError::Data(error.to_string()))?;
+        let mut is_announced = false;
         while !network.is_shutting_down() {
             let next_chore = engine.lend().do_chores(&mut network);
+            if let Some(error) = engine.core.fatal_error.take() {
+                return Err(StartError::Data(error));
+            }
+            if !is_announced && !engine.core.conditions.contains(Conditions::LOADING) {
+                network.listeners.kinds().for_each(|kind| engine.core.log.notice(format_args!("Ready to accept connections {kind}")));
+                is_announced = true;
+            }
             network.deliver(&mut engine.lend());
             let next = next_chore.min(network.next_work());
             let timeout = (next != UnixMillis::NEVER).then(|| next.since(engine.db.now()).min(SLEEP_MAX));
@@ -80,6 +85,12 @@ impl Server {
         }
         drop(network);
         engine.core.log.warning("Kermes is now ready to exit, bye bye...");
-        engine
+        Ok(engine)
     }
+}
+
+pub(super) fn new_engine(config: Config) -> Engine {
+    // Clients see what the generator draws, so the hash's secret does not come from it.
+    let mut entropy = UnwrapErr(SysRng);
+    commands::engine(config, Hasher::new(&mut entropy), SmallRng::seed_from_u64(entropy.random()))
 }

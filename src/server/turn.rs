@@ -13,7 +13,8 @@ use super::lane::{Order, Report};
 use super::network::Network;
 use super::patience::Patience;
 use super::{EVENTS_PER_POLL, Source, connection};
-use crate::engine::{Batch, ClientId, Conditions, Departure, Error, Guest, Host};
+use crate::engine::{Batch, ClientId, Conditions, Departure, Error, Guest, Host, Pace, Stopping};
+use crate::config::ShutdownOptions;
 use crate::resp::Reply;
 use crate::sys::UnixMillis;
 
@@ -32,6 +33,8 @@ pub struct Agenda {
     events: Events,
     patience: Patience,
     signals: Option<Signals>,
+    /// What a signal has asked for, until the engine has been able to answer.
+    stop: Option<ShutdownOptions>,
     /// When connections may be waiting to be accepted.
     next_accept: UnixMillis,
     reports: Vec<Report>,
@@ -48,7 +51,7 @@ impl Agenda {
             poll,
             events,
             patience,
-            signals: None,
+            signals: None, stop: None,
             next_accept: UnixMillis::NEVER,
             reports,
             batches,
@@ -66,27 +69,40 @@ impl Network {
     /// When a turn will have something to do even if no event comes.
     pub fn next_work(&mut self) -> UnixMillis {
         let is_behind = self.lanes.local().is_some_and(|lane| lane.waiting() > 0 || !lane.reports.is_empty());
-        if is_behind || !self.agenda.departures.is_empty() { AT_ONCE } else { self.agenda.next_accept }
+        if is_behind || !self.agenda.departures.is_empty() || self.agenda.stop.is_some() { AT_ONCE } else { self.agenda.next_accept }
     }
 
     pub fn turn(&mut self, guest: &mut dyn Guest, timeout: Option<Duration>) {
         let Agenda { poll, events, patience, .. } = &mut self.agenda;
         patience.wait(poll, events, timeout, Duration::from_micros(guest.core().config.busy_poll_usec));
         self.notice_events(guest);
+        if let Some(options) = self.agenda.stop.take() {
+            match guest.prepare_to_stop(options, self) {
+                Stopping::Ready => return self.shut_down(),
+                Stopping::NotYet => self.agenda.stop = Some(options),
+                Stopping::Refused => guest.core().log.warning("Errors trying to shut down the server. Check the logs."),
+            }
+        }
         let mut reads = self.lanes.local().map_or(0, |lane| lane.waiting());
         loop {
             reads -= self.lanes.local().map_or(0, |lane| lane.read_group(reads));
             self.handle_reports(guest);
-            if reads == 0 || self.is_shutting_down() {
+            let is_last = reads == 0 || self.is_shutting_down();
+            if is_last || guest.core().pace == Pace::Prompt {
+                self.deliver(guest);
+            }
+            if is_last {
                 break;
             }
         }
+        self.handle_departures(guest);
         if self.agenda.next_accept != UnixMillis::NEVER {
             self.accept(guest);
         }
     }
 
     pub fn deliver(&mut self, guest: &mut dyn Guest) {
+        guest.commit(self);
         guest.drain_output(&mut |client, output| self.lanes.order(client, Order::Send(client, output)));
         self.lanes.post_orders();
     }
@@ -106,7 +122,8 @@ impl Network {
         if let Some(signal) = signal {
             let name = if signal == SIGINT { "SIGINT" } else { "SIGTERM" };
             guest.core().log.warning(format_args!("Received {name} scheduling shutdown..."));
-            self.shut_down();
+            let config = &guest.core().config;
+            self.agenda.stop = Some(if signal == SIGINT { config.shutdown_on_sigint } else { config.shutdown_on_sigterm });
         }
     }
 
@@ -124,12 +141,15 @@ impl Network {
             guest.look_ahead(batches.make_contiguous(), self);
             self.agenda.batches = batches;
         }
-        while let Some(batch) = self.agenda.batches.pop_front() {
+        // Nothing may run after the last snapshot.
+        while !self.is_shutting_down() && let Some(batch) = self.agenda.batches.pop_front() {
             guest.run(&batch, self);
             self.agenda.patience.note_batch(batch.client, batch.input.len());
             self.lanes.order(batch.client, Order::TakeBack(batch));
         }
-        self.deliver(guest);
+    }
+
+    fn handle_departures(&mut self, guest: &mut dyn Guest) {
         // The client whose long command is running may be among those that have gone.
         if !guest.core().conditions.contains(Conditions::BUSY) {
             for (client, departure) in std::mem::take(&mut self.agenda.departures) {

@@ -7,7 +7,7 @@
 
 use std::ffi::{c_uint, c_void};
 use std::ptr;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use tikv_jemalloc_sys::{extent_alloc_t, extent_hooks_t, mallctl};
 
@@ -15,6 +15,8 @@ use tikv_jemalloc_sys::{extent_alloc_t, extent_hooks_t, mallctl};
 const REGION_BYTES_MIN: usize = 4 << 20;
 
 static DEFAULT_MAP: OnceLock<extent_alloc_t> = OnceLock::new();
+/// The starts and ends of the regions that have been advised. The hook cannot allocate.
+static REGIONS: Mutex<[(usize, usize); 128]> = Mutex::new([(0, 0); 128]);
 
 /// Applies to the arena of the process's first thread, which holds the data. Call it once.
 pub fn use_huge_pages() {
@@ -48,7 +50,43 @@ unsafe extern "C" fn map(
         let region = default_map(hooks, wanted_address, size, alignment, zero, commit, arena);
         if !region.is_null() && size >= REGION_BYTES_MIN {
             libc::madvise(region, size, libc::MADV_HUGEPAGE);
+            remember(region.addr(), region.addr() + size);
         }
         region
+    }
+}
+
+/// Joins the small pages that copying on write has left back into huge ones. It is slow, so it is
+/// for a background thread. A stretch that is mostly not resident is left alone.
+pub fn restore_huge_pages() {
+    const HUGE_PAGE: usize = 2 << 20;
+    const MADV_COLLAPSE: libc::c_int = 25;
+
+    let mut residency = vec![0u8; HUGE_PAGE / rustix::param::page_size()];
+    let regions = *REGIONS.lock().unwrap_or_else(PoisonError::into_inner);
+    for (start, end) in regions {
+        for page in (start.next_multiple_of(HUGE_PAGE)..end.saturating_sub(HUGE_PAGE - 1)).step_by(HUGE_PAGE) {
+            let page = ptr::without_provenance_mut(page);
+            // SAFETY: `residency` has a byte for each small page. Neither call changes any contents,
+            // and both merely fail on memory that is not mapped.
+            unsafe {
+                if libc::mincore(page, HUGE_PAGE, residency.as_mut_ptr()) == 0
+                    && residency.iter().filter(|&&state| state & 1 == 0).count() <= residency.len() / 16
+                {
+                    libc::madvise(page, HUGE_PAGE, MADV_COLLAPSE);
+                }
+            }
+        }
+    }
+}
+
+/// Neighbouring regions are joined, since a huge page may straddle them.
+fn remember(start: usize, end: usize) {
+    // A forked child may get here, and must not wait for a thread that it does not have.
+    let Ok(mut regions) = REGIONS.try_lock() else { return };
+    match regions.iter_mut().find(|region| region.0 == end || region.1 == start || region.1 == 0) {
+        Some(region @ (_, 0)) => *region = (start, end),
+        Some(region) => *region = (region.0.min(start), region.1.max(end)),
+        None => {}
     }
 }

@@ -77,3 +77,15 @@ pub fn local_time(time: UnixMillis) -> String {
     let (month, year) = (MONTHS[parts.tm_mon as usize], parts.tm_year + 1900);
     format!("{day:02} {month} {year} {hour:02}:{minute:02}:{second:02}.{:03}", time.0 % 1000)
 }
+
+/// Asks the kernel to start writing part of a file to the disk, and does not wait.
+pub fn start_writeback(file: &std::fs::File, range: std::ops::Range<u64>) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the descriptor is open, and the call touches no memory of ours.
+    unsafe {
+        let (descriptor, len) = (std::os::fd::AsRawFd::as_raw_fd(file), range.end - range.start);
+        libc::sync_file_range(descriptor, range.start.cast_signed(), len.cast_signed(), libc::SYNC_FILE_RANGE_WRITE);
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = (file, range);
+}

@@ -89,7 +89,7 @@ fn a_large_value_is_freed_in_the_background_however_it_goes() {
         each(&mut client, 0..20_000, |member| encode(&[b"HSET", &b"big"[..], member, &VALUE]));
         assert!(number(&mut client, "used_memory") > empty + 2_000_000);
         client.call(way);
-        assert!((0..100_000).any(|_| number(&mut client, "lazyfreed_objects") == count), "{way:?}");
+        client.wait_for_info("lazyfreed_objects", &format!("{count}"));
         assert!(number(&mut client, "used_memory") < empty + 200_000);
     }
 }

@@ -12,14 +12,6 @@ fn in_both_modes(arguments: &[&str], test: impl Fn(&mut Server)) {
     }
 }
 
-/// The server learns of a closed connection a moment after its client has closed it.
-fn wait_for_info(client: &mut Client, field: &str, value: &str) {
-    assert!(
-        (0..100_000).any(|_| client.info(field).as_deref() == Some(value)),
-        "{field} never became {value}"
-    );
-}
-
 #[test]
 fn a_request_may_arrive_a_byte_at_a_time() {
     in_both_modes(&[], |server| {
@@ -122,7 +114,7 @@ fn past_maxclients_a_connection_is_refused_until_one_leaves() {
         assert_eq!(third.read().unwrap(), "-ERR max number of clients reached\r\n");
         assert!(third.read().is_err());
         drop(second);
-        wait_for_info(&mut first, "connected_clients", "1");
+        first.wait_for_info("connected_clients", "1");
         assert_eq!(server.connect().call(&["PING"]), "+PONG\r\n");
         assert_eq!(first.info("rejected_connections").unwrap(), "1");
     });
@@ -149,7 +141,7 @@ fn a_client_that_does_not_read_is_cut_off_at_its_output_limit() {
         let (mut admin, mut deaf) = (server.connect(), server.connect());
         admin.call(&["SETRANGE", "big", "100000", "x"]);
         deaf.send_raw(&b"GET big\r\n".repeat(1000)).unwrap();
-        wait_for_info(&mut admin, "client_output_buffer_limit_disconnections", "1");
+        admin.wait_for_info("client_output_buffer_limit_disconnections", "1");
         assert_eq!(admin.info("connected_clients").unwrap(), "1");
     });
 }

@@ -33,9 +33,13 @@ impl Server {
 
     /// Like `start`, but a server that refuses to start gives its exit status and its log.
     pub fn try_start(program: &Program, arguments: &[&str]) -> Result<Self, (ExitStatus, String)> {
+        Self::try_start_with(program, arguments, &[])
+    }
+
+    pub fn try_start_with(program: &Program, arguments: &[&str], environment: &[(&str, &str)]) -> Result<Self, (ExitStatus, String)> {
         let mut attempts_left = PORT_ATTEMPTS;
         loop {
-            let mut server = Self::spawn(program, arguments).expect("the server's process starts");
+            let mut server = Self::spawn(program, arguments, environment).expect("the server's process starts");
             // The log is the signal: a successful connection might be to whoever took the port first.
             if server.wait_for_log("Ready to accept connections") {
                 return Ok(server);
@@ -48,7 +52,7 @@ impl Server {
         }
     }
 
-    fn spawn(program: &Program, arguments: &[&str]) -> io::Result<Self> {
+    fn spawn(program: &Program, arguments: &[&str], environment: &[(&str, &str)]) -> io::Result<Self> {
         let directory = tempfile::tempdir()?;
         let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
         let names_a_file = arguments.first().is_some_and(|first| !first.starts_with("--"));
@@ -61,6 +65,7 @@ impl Server {
             .current_dir(&directory)
             // Redis's SORT follows the locale.
             .env("LC_ALL", "C")
+            .envs(environment.iter().copied())
             .stdin(Stdio::null())
             .stdout(writer.try_clone()?)
             .stderr(writer)

@@ -1,10 +1,11 @@
 //! Settings, the time, and stopping.
 
+use crate::commands::Services;
 use crate::commands::prelude::*;
 use crate::commands::support::{help, tips};
-use crate::config::Permission;
+use crate::config::{Permission, ShutdownOptions};
 use crate::engine::command::Flag;
-use crate::engine::{Ending, Stats};
+use crate::engine::{Ending, Services as _, Stats, Stopping};
 use crate::keyspace::KeyspaceStats;
 
 pub const ADMIN: &[Flag] = &[Admin, NoScript, Loading, Stale];
@@ -74,6 +75,7 @@ fn config_set(call: &mut Call) -> Outcome {
     call.db.configure(&new);
     call.core.set_config(new);
     call.update_listeners();
+    Services::follow_settings(&mut call.nested().0);
     call.reply.ok();
     Ok(())
 }
@@ -82,6 +84,7 @@ fn config_resetstat(call: &mut Call) -> Outcome {
     call.core.stats = Stats::new(call.table.all().len(), call.host.traffic());
     call.db.stats = KeyspaceStats::default();
     call.db.disposal.reset_count();
+    call.services.persistence.reset_counts();
     call.reply.ok();
     Ok(())
 }
@@ -107,12 +110,16 @@ fn shutdown(call: &mut Call) -> Outcome {
     if abort > 0 {
         return Err(NO_SHUTDOWN_TO_ABORT);
     }
+    if no_save == 0 && let Some(error) = call.core.busy_error() {
+        return Err(error);
+    }
     call.core.log.warning("User requested shutdown...");
-    if save > 0 {
-        call.core.log.warning("Cannot save: snapshots are not supported yet");
-        if force == 0 {
-            return Err(SHUTDOWN_FAILED);
-        }
+    let mut options = ShutdownOptions::empty();
+    options.set(ShutdownOptions::NOSAVE, no_save > 0);
+    options.set(ShutdownOptions::SAVE, save > 0);
+    options.set(ShutdownOptions::FORCE, force > 0);
+    if Services::prepare_to_stop(&mut call.nested().0, options) != Stopping::Ready {
+        return Err(SHUTDOWN_FAILED);
     }
     call.core.clients.end(call.client, Ending::AfterReplies);
     call.host.shut_down();

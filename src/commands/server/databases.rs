@@ -3,6 +3,7 @@
 use crate::collections::parse_integer;
 use crate::commands::prelude::*;
 use crate::commands::support::tips;
+use crate::persistence::{JobKind, abandon_job, snapshot};
 use crate::keyspace::{DbIndex, Freeing};
 
 const SWEEPING: &[Category] = &[Category::Keyspace, Category::Dangerous];
@@ -47,7 +48,18 @@ fn flushdb(call: &mut Call) -> Outcome {
 
 fn flushall(call: &mut Call) -> Outcome {
     let all: Vec<DbIndex> = call.db.databases().map(|(index, _)| index).collect();
-    flush(call, all)
+    flush(call, all)?;
+    // Otherwise the keys would be back after a crash.
+    abandon_job(&mut call.nested().0, JobKind::Snapshot);
+    if !call.core.config.save.is_empty() && !call.db.is_replaying() {
+        if call.core.is_mid_command() {
+            call.services.persistence.snapshots.is_scheduled = true;
+        } else {
+            // A failure has been logged, and shows in `INFO`.
+            _ = snapshot::save(&mut call.nested().0);
+        }
+    }
+    Ok(())
 }
 
 fn flush(call: &mut Call, databases: impl IntoIterator<Item = DbIndex>) -> Outcome {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::persistence;
 use super::admin::{ADMIN, permits};
 use crate::collections::{Key, parse_integer};
 use crate::commands::prelude::*;
@@ -37,6 +38,9 @@ const LEVERS: &[Command] = &[
         "count:int [prefix] [size:int]",
         "Makes strings named key:0, key:1 and so on, where there are none.",
     ),
+    Command::new("reload", -2, persistence::reload_snapshot)
+        .docs("", "[NOSAVE]", "Saves a snapshot, and replaces the data with what is loaded from it."),
+    Command::new("loadaof", 2, persistence::reload_log).docs("", "", "Replaces the data with what is loaded from the log."),
     Command::new("log", 3, log).docs("", "message", "Writes a line to the server's log."),
     Command::new("help", 2, help).docs("", "", "Lists these subcommands."),
 ];

@@ -29,7 +29,7 @@ const SECTIONS: &[Section] = &[
     ("Server", Shown::ByDefault, server),
     ("Clients", Shown::ByDefault, clients),
     ("Memory", Shown::ByDefault, memory),
-    ("Persistence", Shown::ByDefault, persistence),
+    ("Persistence", Shown::ByDefault, super::persistence::report),
     ("Stats", Shown::ByDefault, stats),
     ("Replication", Shown::ByDefault, replication),
     ("CPU", Shown::ByDefault, cpu),
@@ -42,11 +42,11 @@ const SECTIONS: &[Section] = &[
 ];
 
 #[derive(Default)]
-struct Report(String);
+pub struct Report(String);
 
 impl Report {
     /// Line breaks in a name or a path become spaces, so that no value can pose as another field.
-    fn field(&mut self, name: impl Display, value: impl Display) {
+    pub fn field(&mut self, name: impl Display, value: impl Display) {
         self.0 += &format!("{name}:{value}").replace(['\r', '\n'], " ");
         self.0 += "\r\n";
     }
@@ -124,7 +124,7 @@ fn memory(call: &Call, report: &mut Report) {
     if let Some(heap) = heap {
         report.size("used_memory", used);
         report.size("used_memory_peak", used.max(call.core.memory.peak_bytes));
-        report.field("mem_not_counted_for_evict", call.core.memory.exempt_bytes);
+        report.field("mem_not_counted_for_evict", call.core.memory.log_bytes + call.core.stream.buffered_bytes());
         report.field("allocator_allocated", heap.allocated);
         report.field("allocator_active", heap.active);
         report.field("allocator_resident", heap.resident);
@@ -141,15 +141,6 @@ fn memory(call: &Call, report: &mut Report) {
     report.field("maxmemory_policy", call.core.config.maxmemory_policy);
     report.field("lazyfree_pending_objects", call.db.disposal.pending());
     report.field("lazyfreed_objects", call.db.disposal.freed());
-}
-
-fn persistence(call: &Call, report: &mut Report) {
-    report.field("loading", 0);
-    report.field("async_loading", 0);
-    report.field("rdb_changes_since_last_save", call.db.journal.dirty());
-    report.field("rdb_bgsave_in_progress", 0);
-    report.field("aof_enabled", 0);
-    report.field("aof_rewrite_in_progress", 0);
 }
 
 fn stats(call: &Call, report: &mut Report) {
@@ -181,6 +172,8 @@ fn stats(call: &Call, report: &mut Report) {
     report.field("tracking_total_keys", tracking.key_count());
     report.field("tracking_total_items", tracking.reader_count());
     report.field("tracking_total_prefixes", tracking.prefix_count());
+    report.field("latest_fork_usec", call.services.persistence.job_stats.latest_fork.as_micros());
+    report.field("total_forks", call.services.persistence.job_stats.forks);
     report.field("total_error_replies", stats.error_replies);
     report.field("total_reads_processed", traffic.reads);
     report.field("total_writes_processed", traffic.writes);

@@ -33,8 +33,6 @@ use super::lists::*;
 use super::setting::{Flags, Setting, Support};
 use super::syntax::*;
 
-pub(super) const NO_SNAPSHOTS: &str = "Kermes does not write snapshots yet";
-const NO_LOG: &str = "Kermes has no append-only log yet";
 const NO_REPLICATION: &str = "Kermes does not replicate yet";
 const NO_USERS: &str = "Kermes has no passwords or users yet";
 const NO_TLS: &str = "Kermes has no TLS yet";

@@ -3,49 +3,49 @@
 #[rustfmt::skip]
 macro_rules! persistence { ($($earlier:tt)*) => { rows! { $($earlier)*
     /// When to write a snapshot: after so many seconds, if there are so many changes.
-    Refused(NO_SNAPSHOTS) save: Vec<SavePoint> = Vec::new(), Words;
+    InEffect save: Vec<SavePoint> = SavePoint::DEFAULTS.into(), Words;
     /// The snapshot's file name, in `dir`.
-    NotYet dbfilename: PathBuf = "dump.rdb".into(), Text => snapshot_name, PROTECTED;
+    InEffect dbfilename: PathBuf = "dump.rdb".into(), Text => snapshot_name, PROTECTED;
     /// Refuse writes while the last snapshot has failed.
-    NotYet stop_writes_on_bgsave_error: bool = true, YesNo;
+    InEffect stop_writes_on_bgsave_error: bool = true, YesNo;
     /// Compress strings in snapshots.
-    NotYet rdbcompression: bool = true, YesNo;
+    InEffect rdbcompression: bool = true, YesNo;
     /// Write and verify the checksum of snapshots.
-    NotYet rdbchecksum: bool = true, YesNo, IMMUTABLE;
+    InEffect rdbchecksum: bool = true, YesNo, IMMUTABLE;
     /// Flush a snapshot to disk bit by bit as it is written.
-    NotYet rdb_save_incremental_fsync: bool = true, YesNo;
+    InEffect rdb_save_incremental_fsync: bool = true, YesNo;
     /// Whose serialised values are checked in depth as they load.
     NotYet sanitize_dump_payload: PayloadChecks = PayloadChecks::No, OneOf;
     /// For tests: microseconds to wait after saving each key.
-    NotYet rdb_key_save_delay: i32 = 0, Integer(-INT_MAX - 1, INT_MAX), HIDDEN;
+    InEffect rdb_key_save_delay: i32 = 0, Integer(-INT_MAX - 1, INT_MAX), HIDDEN;
     /// For tests: microseconds to wait after loading each key.
-    NotYet key_load_delay: i32 = 0, Integer(-INT_MAX - 1, INT_MAX), HIDDEN;
+    InEffect key_load_delay: i32 = 0, Integer(-INT_MAX - 1, INT_MAX), HIDDEN;
     /// Bytes loaded between turns of answering clients.
-    NotYet loading_process_events_interval_bytes: usize = 512 << 10, Integer(1024, INT_MAX), HIDDEN;
+    Ignored(OWN_BATCHING) loading_process_events_interval_bytes: usize = 512 << 10, Integer(1024, INT_MAX), HIDDEN;
     /// Record every write in the append-only log.
-    Refused(NO_LOG) appendonly: bool = false, YesNo;
+    InEffect appendonly: bool = false, YesNo;
     /// The start of the names of the log's files.
-    NotYet appendfilename: PathBuf = "appendonly.aof".into(), Text => log_name, IMMUTABLE;
+    InEffect appendfilename: PathBuf = "appendonly.aof".into(), Text => log_name, IMMUTABLE;
     /// The directory of the log's files, in `dir`.
-    NotYet appenddirname: PathBuf = "appendonlydir".into(), Text => log_directory_name, IMMUTABLE;
+    InEffect appenddirname: PathBuf = "appendonlydir".into(), Text => log_directory_name, IMMUTABLE;
     /// How often the log is flushed to disk.
-    NotYet appendfsync: AppendFsync = AppendFsync::EverySecond, OneOf;
+    InEffect appendfsync: AppendFsync = AppendFsync::EverySecond, OneOf;
     /// Skip those flushes while a snapshot or a rewrite is under way.
-    NotYet no_appendfsync_on_rewrite: bool = false, YesNo;
+    InEffect no_appendfsync_on_rewrite: bool = false, YesNo;
     /// The growth, in percent, at which the log is rewritten; 0 never rewrites.
-    NotYet auto_aof_rewrite_percentage: u32 = 100, Integer(0, INT_MAX);
+    InEffect auto_aof_rewrite_percentage: u32 = 100, Integer(0, INT_MAX);
     /// The size below which the log is not rewritten.
-    NotYet auto_aof_rewrite_min_size: usize = 64 << 20, Size(0, SIZE_MAX);
+    InEffect auto_aof_rewrite_min_size: usize = 64 << 20, Size(0, SIZE_MAX);
     /// Flush a rewritten log to disk bit by bit as it is written.
-    NotYet aof_rewrite_incremental_fsync: bool = true, YesNo;
+    InEffect aof_rewrite_incremental_fsync: bool = true, YesNo;
     /// Load a log whose last command is cut short.
-    NotYet aof_load_truncated: bool = true, YesNo;
+    InEffect aof_load_truncated: bool = true, YesNo;
     /// The most bytes of a damaged end that loading may drop from the log.
-    NotYet aof_load_corrupt_tail_max_size: usize = 0, Integer(0, LONG_MAX);
+    InEffect aof_load_corrupt_tail_max_size: usize = 0, Integer(0, LONG_MAX);
     /// Start a rewritten log with a snapshot instead of commands.
-    NotYet aof_use_rdb_preamble: bool = true, YesNo;
+    InEffect aof_use_rdb_preamble: bool = true, YesNo;
     /// Note the time in the log.
-    NotYet aof_timestamp_enabled: bool = false, YesNo;
+    InEffect aof_timestamp_enabled: bool = false, YesNo;
     /// For tests: keep the files that a rewrite has replaced.
-    NotYet aof_disable_auto_gc: bool = false, YesNo, HIDDEN;
+    InEffect aof_disable_auto_gc: bool = false, YesNo, HIDDEN;
 }}}

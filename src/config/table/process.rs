@@ -27,9 +27,9 @@ macro_rules! process { ($($earlier:tt)*) => { rows! { $($earlier)*
     /// The form of that title.
     NotYet proc_title_template: String = "{title} {listen-addr} {server-mode}".into(), Text => title_template;
     /// The `SHUTDOWN` options that SIGINT implies. `save` is refused.
-    NotYet shutdown_on_sigint: ShutdownOptions = ShutdownOptions::empty(), AnyOf => shutdown;
+    InEffect shutdown_on_sigint: ShutdownOptions = ShutdownOptions::empty(), AnyOf => shutdown;
     /// The `SHUTDOWN` options that SIGTERM implies. `save` is refused.
-    NotYet shutdown_on_sigterm: ShutdownOptions = ShutdownOptions::empty(), AnyOf => shutdown;
+    InEffect shutdown_on_sigterm: ShutdownOptions = ShutdownOptions::empty(), AnyOf => shutdown;
     /// Seconds that a shutdown waits for replicas to catch up.
     NotYet shutdown_timeout: u64 = 10, Integer(0, INT_MAX);
     /// Whether and how to adjust the kernel's out-of-memory score.

@@ -9,7 +9,7 @@ mod write_stream;
 use kermes::collections::Hasher;
 use kermes::commands::{self, Engine};
 use kermes::config::{ChangeError, Config};
-use kermes::engine::{Batch, ClientId, Guest, Host, Peer, Traffic};
+use kermes::engine::{Batch, ClientId, Guest, Host, Peer, Reader, Traffic};
 use kermes::resp::Limits;
 use kermes::sys::UnixMicros;
 use rand::SeedableRng;
@@ -36,7 +36,7 @@ struct Clock {
 impl Bench {
     fn new(seed: u64) -> Self {
         let mut rng = SmallRng::seed_from_u64(seed);
-        let mut engine = commands::engine(Config::default(), Hasher::new(&mut rng), rng);
+        let mut engine = commands::engine(Config { save: Vec::new(), ..Config::default() }, Hasher::new(&mut rng), rng);
         let clock = Clock { millis: START_MILLIS, gone: None };
         let client = engine.lend().connect(Peer::Unix, &clock).unwrap();
         Self { engine, clock, client }
@@ -78,7 +78,7 @@ impl Bench {
     }
 
     fn record_writes(&mut self) {
-        self.engine.core.stream.switch(true, &mut self.engine.db.journal);
+        self.engine.core.stream.set_reader(Reader::REPLICAS, true, &mut self.engine.db.journal);
     }
 
     /// The write stream since the last call.
@@ -110,6 +110,10 @@ impl Host for Clock {
 
     fn shut_down(&mut self) {
         panic!("no test here shuts down");
+    }
+
+    fn may_fork(&self) -> bool {
+        false
     }
 
     fn is_shutting_down(&self) -> bool {

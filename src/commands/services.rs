@@ -1,0 +1,63 @@
+//! What commands keep between calls, and how its parts take turns in the engine's loop.
+
+use rand::Rng;
+
+use super::server::Identity;
+use crate::config::ShutdownOptions;
+use crate::engine::{self, Context, Error, Stopping};
+use crate::persistence::{self, Durable, Persistence};
+use crate::sys::UnixMillis;
+
+pub struct Services {
+    pub(super) identity: Identity,
+    pub(super) persistence: Persistence,
+}
+
+impl Services {
+    pub(super) fn new(rng: &mut impl Rng) -> Self {
+        Self { identity: Identity::new(rng), persistence: Persistence::new() }
+    }
+
+    /// Brings everything into line with settings that have just changed.
+    pub(super) fn follow_settings(context: &mut Context<Self>) {
+        persistence::log::follow_setting(context);
+        persistence::update_refusal(context);
+    }
+}
+
+impl engine::Services for Services {
+    fn commit(context: &mut Context<Self>) {
+        if context.services.persistence.log.is_enabled() && context.core.stream.has_whole_units() {
+            let batch = context.core.stream.take();
+            persistence::log::append(context, &batch);
+        }
+    }
+
+    fn do_chores(context: &mut Context<Self>) -> UnixMillis {
+        Self::commit(context);
+        let next = persistence::do_chores(context);
+        // `WAITAOF` waits for no key.
+        context.retry_keyless(context.services.persistence.log.progress());
+        next
+    }
+
+    fn prepare_to_stop(context: &mut Context<Self>, options: ShutdownOptions) -> Stopping {
+        persistence::prepare_to_stop(context, options)
+    }
+}
+
+impl Durable for Services {
+    fn persistence(&mut self) -> &mut Persistence {
+        &mut self.persistence
+    }
+
+    fn libraries(&self) -> Vec<Vec<u8>> {
+        Vec::new()
+    }
+
+    fn load_library(_: &mut Context<Self>, _: &[u8]) -> Result<(), Error> {
+        Err(Error::new("The file holds a function library, and Kermes cannot run functions yet"))
+    }
+
+    fn forget_libraries(&mut self) {}
+}

@@ -1,0 +1,24 @@
+//! The hooks through which the layers above the engine take part in its loop.
+
+use super::Context;
+use crate::config::ShutdownOptions;
+use crate::sys::UnixMillis;
+
+pub trait Services: Sized + 'static {
+    /// Hands the write stream to its readers. It is called before any reply leaves.
+    fn commit(context: &mut Context<Self>);
+
+    /// Does a short step of whatever is due, and returns when there will be more.
+    fn do_chores(context: &mut Context<Self>) -> UnixMillis;
+
+    fn prepare_to_stop(context: &mut Context<Self>, options: ShutdownOptions) -> Stopping;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stopping {
+    Ready,
+    /// The running command must end first.
+    NotYet,
+    /// Data would be lost. The log says why.
+    Refused,
+}

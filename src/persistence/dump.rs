@@ -1,0 +1,87 @@
+//! Writing out all the data, in this process or in a child.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use super::Durable;
+use super::files::Trickle;
+use super::job::JobKind;
+use crate::engine::Context;
+use crate::keyspace::Keyspace;
+use crate::rdb;
+use crate::resp::Reply;
+use crate::sys::ChildReport;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Rdb,
+    /// For a log with `aof-use-rdb-preamble no`.
+    Commands,
+}
+
+/// All that goes into a dump besides the keys.
+pub struct Dump {
+    pub format: Format,
+    extras: rdb::Extras,
+    options: rdb::Options,
+    is_incremental: bool,
+    key_delay: Duration,
+}
+
+impl Dump {
+    pub fn new<S: Durable>(context: &Context<S>, kind: JobKind) -> Self {
+        let (config, is_base) = (&context.core.config, kind == JobKind::Rewrite);
+        let aux = vec![("aof-base".into(), if is_base { b"1" } else { b"0" }.into())];
+        Self {
+            format: if is_base && !config.aof_use_rdb_preamble { Format::Commands } else { Format::Rdb },
+            extras: rdb::Extras { aux, functions: context.services.libraries() },
+            options: rdb::Options { compress: config.rdbcompression, checksum: config.rdbchecksum },
+            is_incremental: if is_base { config.aof_rewrite_incremental_fsync } else { config.rdb_save_incremental_fsync },
+            key_delay: super::delay_setting(config.rdb_key_save_delay),
+        }
+    }
+
+    /// Writes the whole file and syncs it.
+    pub fn save(&self, keyspace: &Keyspace, file: &File, report: &ChildReport) -> io::Result<()> {
+        self.write(keyspace, Trickle::new(file, self.is_incremental), report)?;
+        file.sync_all()
+    }
+
+    pub fn write(&self, keyspace: &Keyspace, output: impl Write, report: &ChildReport) -> io::Result<()> {
+        let mut keys = 0;
+        let mut count_key = || {
+            keys += 1;
+            report.items_done.store(keys, Ordering::Relaxed);
+            if !self.key_delay.is_zero() {
+                std::thread::sleep(self.key_delay);
+            }
+        };
+        match self.format {
+            Format::Rdb => rdb::write_snapshot(output, keyspace, &self.extras, self.options, &mut count_key),
+            Format::Commands => self.write_commands(BufWriter::with_capacity(1 << 20, output), keyspace, &mut count_key),
+        }
+    }
+
+    /// `RESTORE` rebuilds any value exactly, so no type needs commands of its own.
+    fn write_commands(&self, mut output: impl Write, keyspace: &Keyspace, count_key: &mut dyn FnMut()) -> io::Result<()> {
+        let mut emit = |words: &[&[u8]]| {
+            let mut command = Reply::default();
+            command.bulks(words);
+            output.write_all(&command.into_bytes())
+        };
+        for library in &self.extras.functions {
+            emit(&[b"FUNCTION", b"LOAD", library])?;
+        }
+        for (index, database) in keyspace.databases().filter(|(_, database)| !database.keys().is_empty()) {
+            emit(&[b"SELECT", index.number().to_string().as_bytes()])?;
+            for entry in database.keys().iter() {
+                let deadline = entry.deadline().map_or(0, |deadline| deadline.0).to_string();
+                emit(&[b"RESTORE", entry.key(), deadline.as_bytes(), &rdb::dump_value(entry, self.options), b"ABSTTL"])?;
+                count_key();
+            }
+        }
+        output.flush()
+    }
+}

@@ -1,0 +1,95 @@
+//! Replacing files so that a crash at any moment leaves the old one or the new one, whole.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::sys::Worker;
+
+/// A file that is being written. Unless it is published, dropping it deletes it.
+pub struct Draft {
+    pub file: File,
+    path: Option<PathBuf>,
+}
+
+impl Draft {
+    pub fn create(path: PathBuf) -> io::Result<Self> {
+        let file = File::create(&path).map_err(|error| about(&path, error))?;
+        Ok(Self { file, path: Some(path) })
+    }
+
+    /// A draft that no other server is writing, even one in this process.
+    pub fn create_unique(directory: &Path, stem: &str, extension: &str) -> io::Result<Self> {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        let (pid, count) = (std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
+        Self::create(directory.join(format!("{stem}-{pid}-{count}.{extension}")))
+    }
+
+    /// Renames the draft, which has been synced. The new name lasts once its directory is synced.
+    pub fn rename(&mut self, path: &Path) -> io::Result<()> {
+        fs::rename(self.path.as_ref().expect("a draft is published once"), path).map_err(|error| about(path, error))?;
+        self.path = None;
+        Ok(())
+    }
+
+    /// Puts the draft, which has been synced, in the place of any file at `path`.
+    pub fn publish(mut self, path: &Path, janitor: &mut Worker) -> io::Result<()> {
+        // The old file's blocks are freed when it is last closed, and that can take long.
+        let old = File::open(path);
+        self.rename(path)?;
+        janitor.run(move || drop(old));
+        sync_directory(path.parent().expect("the path is absolute"))
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        _ = self.path.take().map(fs::remove_file);
+    }
+}
+
+pub fn sync_directory(directory: &Path) -> io::Result<()> {
+    match File::open(directory)?.sync_all() {
+        // Some file systems cannot, and do not need to.
+        Err(error) if error.kind() == io::ErrorKind::InvalidInput => Ok(()),
+        outcome => outcome.map_err(|error| about(directory, error)),
+    }
+}
+
+/// The same error, with the path in its text.
+pub fn about(path: &Path, error: io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("{}: {}", path.display(), super::describe(&error)))
+}
+
+/// Starts writing to the disk as it goes, so that the last sync has little left to wait for and
+/// does not hold up the log's.
+pub struct Trickle<'a> {
+    file: &'a File,
+    written: u64,
+    /// `None` to leave it all to the end.
+    started: Option<u64>,
+}
+
+impl<'a> Trickle<'a> {
+    const STEP_BYTES: u64 = 4 << 20;
+
+    pub fn new(file: &'a File, is_incremental: bool) -> Self {
+        Self { file, written: 0, started: is_incremental.then_some(0) }
+    }
+}
+
+impl Write for Trickle<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let count = self.file.write(bytes)?;
+        self.written += count as u64;
+        if let Some(started) = self.started.as_mut().filter(|started| self.written - **started >= Self::STEP_BYTES) {
+            crate::sys::start_writeback(self.file, std::mem::replace(started, self.written)..self.written);
+        }
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,139 @@
+//! The background job: a forked child that writes a snapshot, or a new base for the log.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use super::dump::{Dump, Format};
+use super::files::Draft;
+use super::{Durable, Persistence, log, snapshot};
+use crate::engine::Context;
+use crate::sys::{self, Child, ChildReport, UnixMillis};
+
+const CHECK_MILLIS: i64 = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JobKind {
+    Snapshot,
+    Rewrite,
+}
+
+/// Where a job's work is done.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    /// In a child, if the host allows forking.
+    Background,
+    Foreground,
+}
+
+pub struct Job {
+    kind: JobKind,
+    /// Before the draft, so that it is killed before its file is deleted.
+    child: Child,
+    product: Product,
+    started: Instant,
+    keys: usize,
+}
+
+/// What a job has written.
+pub struct Product {
+    pub draft: Draft,
+    pub format: Format,
+    /// The count of changes that it includes.
+    pub dirty: u64,
+}
+
+#[derive(Default)]
+pub struct JobStats {
+    pub forks: u64,
+    pub latest_fork: Duration,
+    /// By kind.
+    pub last_duration: [Option<Duration>; 2],
+    pub last_copied_bytes: [u64; 2],
+}
+
+impl Persistence {
+    pub fn job_kind(&self) -> Option<JobKind> {
+        self.job.as_ref().map(|job| job.kind)
+    }
+
+    /// How long the job has run, if it is of this kind.
+    pub fn job_age(&self, kind: JobKind) -> Option<Duration> {
+        self.job.as_ref().filter(|job| job.kind == kind).map(|job| job.started.elapsed())
+    }
+
+    /// The keys that the job has written, and all that it has to.
+    pub fn job_progress(&self) -> (u64, usize) {
+        self.job.as_ref().map_or((0, 0), |job| (job.child.report().items_done.load(Ordering::Relaxed), job.keys))
+    }
+}
+
+/// Starts writing `draft`. Whenever and however that ends, the `finish` of the job's kind is called.
+pub fn start<S: Durable>(context: &mut Context<S>, kind: JobKind, draft: io::Result<Draft>, place: Place) -> io::Result<()> {
+    let (dump, started) = (Dump::new(context, kind), Instant::now());
+    let product = match draft {
+        Ok(draft) => Product { draft, format: dump.format, dirty: context.db.journal.dirty() },
+        Err(error) => return finish(context, kind, Err(error)),
+    };
+    let file = &product.draft.file;
+    if place == Place::Foreground || !context.host.may_fork() {
+        let saved = dump.save(context.db, file, &ChildReport::default());
+        return finish(context, kind, saved.map(|()| product));
+    }
+    let child = Child::spawn(file.as_fd(), |report| {
+        dump.save(context.db, file, report)?;
+        report.copied_bytes.store(sys::unshared_bytes().unwrap_or(0), Ordering::Relaxed);
+        Ok(())
+    });
+    let child = match child {
+        Ok(child) => child,
+        Err(error) => return finish(context, kind, Err(error)),
+    };
+    let persistence = context.services.persistence();
+    (persistence.job_stats.forks, persistence.job_stats.latest_fork) = (persistence.job_stats.forks + 1, started.elapsed());
+    let what = if kind == JobKind::Snapshot { "saving" } else { "append only file rewriting" };
+    context.core.log.notice(format_args!("Background {what} started by pid {}", child.pid()));
+    let keys = context.db.databases().map(|(_, database)| database.keys().len()).sum();
+    persistence.job = Some(Job { kind, child, product, started, keys });
+    Ok(())
+}
+
+/// Finishes the job if its child has.
+pub fn reap<S: Durable>(context: &mut Context<S>) {
+    let persistence = context.services.persistence();
+    let Some(outcome) = persistence.job.as_mut().and_then(|job| job.child.outcome()) else { return };
+    let Job { kind, child, product, started, .. } = persistence.job.take().expect("it has just ended");
+    persistence.job_stats.last_duration[kind as usize] = Some(started.elapsed());
+    persistence.job_stats.last_copied_bytes[kind as usize] = child.report().copied_bytes.load(Ordering::Relaxed);
+    // Writes have split the huge pages that were shared, and the next fork would pay for that.
+    #[cfg(target_os = "linux")]
+    persistence.janitor.run(sys::restore_huge_pages);
+    if finish(context, kind, outcome.map(|()| product)).is_ok() && kind == JobKind::Snapshot {
+        context.core.log.notice("Background saving terminated with success");
+    }
+}
+
+pub fn next_check<S: Durable>(context: &mut Context<S>) -> UnixMillis {
+    if context.services.persistence().job.is_some() { context.db.now().plus_millis(CHECK_MILLIS) } else { UnixMillis::NEVER }
+}
+
+/// Kills the child if its job is of this kind. That does not count as a failure.
+pub fn abandon_job<S: Durable>(context: &mut Context<S>, kind: JobKind) {
+    let persistence = context.services.persistence();
+    if let Some(job) = persistence.job.take_if(|job| job.kind == kind) {
+        context.core.log.notice(format_args!("Killing running child process {}", job.child.pid()));
+        if kind == JobKind::Rewrite {
+            persistence.log.note_abandoned_rewrite();
+        }
+    }
+}
+
+fn finish<S: Durable>(context: &mut Context<S>, kind: JobKind, product: io::Result<Product>) -> io::Result<()> {
+    let outcome = match kind {
+        JobKind::Snapshot => snapshot::finish(context, product),
+        JobKind::Rewrite => log::finish_rewrite(context, product),
+    };
+    super::update_refusal(context);
+    outcome
+}

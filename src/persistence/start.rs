@@ -1,0 +1,162 @@
+//! Deciding what to load at start-up, and what to do once it is loaded.
+
+use std::fs;
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::job::{JobKind, Place};
+use super::loading::{Loader, Repairs, Role};
+use super::log::manifest::{Manifest, Names, Part};
+use super::{Durable, abandon_job, files, log};
+use crate::engine::{Cause, Conditions, Context, Reader};
+use crate::keyspace::{DbIndex, Freeing};
+
+/// Nobody is waiting for more than an error, so steps can be longer than usual.
+const STEP: Duration = Duration::from_millis(5);
+const PROGRESS_INTERVAL_SECONDS: u64 = 5;
+
+pub type Files = Vec<(PathBuf, Role)>;
+
+/// Begins loading whatever the settings name. The chores go on with it.
+pub fn start<S: Durable>(context: &mut Context<S>) -> io::Result<()> {
+    let now = context.db.now();
+    context.services.persistence().snapshots.last_saved = now;
+    let logged = if context.core.config.appendonly { log_files(context)? } else { None };
+    let files = match logged {
+        Some(files) => files,
+        None => snapshot_file(context)?,
+    };
+    if files.is_empty() {
+        return finish(context);
+    }
+    let loader = Loader::new(context, files, Repairs::Allowed);
+    context.services.persistence().loader = Some(Box::new(loader));
+    context.core.conditions.insert(Conditions::LOADING);
+    Ok(())
+}
+
+pub(super) fn go_on_loading<S: Durable>(context: &mut Context<S>) {
+    let mut loader = context.services.persistence().loader.take().expect("the server is loading");
+    let intervals = |loader: &Loader| loader.started.0.elapsed().as_secs() / PROGRESS_INTERVAL_SECONDS;
+    let before = intervals(&loader);
+    match loader.step(context, STEP) {
+        Ok(true) => {
+            let seconds = loader.started.0.elapsed().as_secs_f64();
+            let source = if context.services.persistence().log.has_files() { "append only file" } else { "disk" };
+            context.core.log.notice(format_args!("DB loaded from {source}: {seconds:.3} seconds"));
+            context.services.persistence().last_load = loader.end(context);
+            context.core.conditions.remove(Conditions::LOADING);
+            context.core.fatal_error = finish(context).err().map(|error| error.to_string());
+            return;
+        }
+        Ok(false) if intervals(&loader) > before => {
+            context.core.log.notice(format_args!("Loading: {} of {} bytes", loader.loaded_bytes(), loader.total_bytes));
+        }
+        Ok(false) => {}
+        Err(error) => context.core.fatal_error = Some(format!("Fatal error loading the DB. {error}")),
+    }
+    context.services.persistence().loader = Some(loader);
+}
+
+fn finish<S: Durable>(context: &mut Context<S>) -> io::Result<()> {
+    let persistence = context.services.persistence();
+    persistence.snapshots.saved_dirty = context.db.journal.dirty();
+    if persistence.log.has_files() && context.core.config.appendonly {
+        persistence.log.resume(persistence.last_load.is_sealed, context.core.stream.taken())?;
+        log::listen(context);
+    } else if !context.core.config.appendonly {
+        persistence.log.release();
+    } else {
+        log::follow_setting(context);
+        log::rewrite(context, Place::Foreground)?;
+        context.services.persistence().log.rewrites.started_count = 0;
+    }
+    Ok(())
+}
+
+fn snapshot_file<S>(context: &Context<S>) -> io::Result<Files> {
+    let path = context.core.config.dir.join(&context.core.config.dbfilename);
+    let exists = path.try_exists().map_err(|error| files::about(&path, error))?;
+    Ok(exists.then_some((path, Role::Snapshot)).into_iter().collect())
+}
+
+/// `None` if there has never been a log here.
+fn log_files<S: Durable>(context: &mut Context<S>) -> io::Result<Option<Files>> {
+    let (log, names) = (&mut context.services.persistence().log, Names::new(&context.core.config));
+    let single_file = context.core.config.dir.join(&names.stem);
+    if log.claim(names.clone())?.is_none() {
+        refuse_orphans(&names)?;
+        if !single_file.try_exists()? {
+            return Ok(None);
+        }
+        Manifest { base: Some(Part { name: names.stem.clone(), sequence: 1 }), ..Manifest::default() }.publish(&names)?;
+    }
+    let manifest = log.claim(names.clone())?.expect("there is a manifest now");
+    // A log from before Redis 7 is one file, which becomes the base. The manifest names it first.
+    let moved_file = names.directory.join(&names.stem);
+    if manifest.base.as_ref().is_some_and(|base| base.name == names.stem) && !moved_file.exists() && single_file.exists() {
+        fs::rename(&single_file, &moved_file)?;
+        files::sync_directory(&names.directory)?;
+        context.core.log.notice("Successfully migrated an old-style AOF into the AOF directory");
+    }
+    Ok(Some(files_of(manifest, &names.directory)))
+}
+
+pub(super) fn files_of(manifest: &Manifest, directory: &std::path::Path) -> Files {
+    let mut files: Files = manifest.parts().map(|part| (directory.join(&part.name), Role::LogPart)).collect();
+    if let Some((_, role)) = files.last_mut() {
+        *role = Role::LastLogPart;
+    }
+    files
+}
+
+/// Starting empty beside parts that have lost their manifest would soon overwrite them.
+fn refuse_orphans(names: &Names) -> io::Result<()> {
+    let parts = names.existing_parts();
+    if parts.is_empty() || names.manifest_draft().exists() {
+        return Ok(());
+    }
+    let list: Vec<_> = parts.iter().map(|name| name.to_string_lossy()).collect();
+    Err(io::Error::other(format!(
+        "{} is missing, but its directory has {}. To load them, write the manifest again: a line \
+         'file NAME seq N type b' for the newest base, then 'file NAME seq N type i' for each increment in \
+         order, where N is the number in the name. To start without them, move them away.",
+        names.manifest().display(),
+        list.join(", "),
+    )))
+}
+
+/// Replaces the data with that of the snapshot file, before it returns.
+pub fn reload_snapshot<S: Durable>(context: &mut Context<S>) -> io::Result<()> {
+    let files = snapshot_file(context)?;
+    if files.is_empty() { Err(io::ErrorKind::NotFound.into()) } else { reload(context, files) }
+}
+
+/// Replaces the data with that of the log, before it returns.
+pub fn reload_log<S: Durable>(context: &mut Context<S>) -> io::Result<()> {
+    if context.services.persistence().log.awaits_base() {
+        abandon_job(context, JobKind::Rewrite);
+    }
+    log::make_durable(context)?;
+    let names = Names::new(&context.core.config);
+    let files = Manifest::read(&names.manifest())?.map(|manifest| files_of(&manifest, &names.directory));
+    reload(context, files.unwrap_or_default())
+}
+
+fn reload<S: Durable>(context: &mut Context<S>, files: Files) -> io::Result<()> {
+    S::commit(context);
+    let readers = context.core.stream.readers();
+    context.core.stream.set_reader(Reader::all(), false, &mut context.db.journal);
+    for index in context.db.databases().map(|(index, _)| index).collect::<Vec<DbIndex>>() {
+        context.db.within(index, |db| db.flush(Freeing::Now));
+    }
+    context.services.forget_libraries();
+    let mut loader = Loader::new(context, files, Repairs::Forbidden);
+    let outcome = loader.step(context, Duration::MAX);
+    context.services.persistence().last_load = loader.end(context);
+    context.apply_effects(Cause::Server);
+    context.core.stream.set_reader(readers, true, &mut context.db.journal);
+    context.services.persistence().snapshots.saved_dirty = context.db.journal.dirty();
+    outcome.map(drop).map_err(io::Error::other)
+}
