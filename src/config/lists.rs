@@ -89,8 +89,11 @@ pub struct SavePoint {
 }
 
 impl SavePoint {
-    pub const DEFAULTS: [Self; 3] =
-        [Self { seconds: 3600, changes: 1 }, Self { seconds: 300, changes: 100 }, Self { seconds: 60, changes: 10_000 }];
+    pub const DEFAULTS: [Self; 3] = [
+        Self { seconds: 3600, changes: 1 },
+        Self { seconds: 300, changes: 100 },
+        Self { seconds: 60, changes: 10_000 },
+    ];
 }
 
 impl List for Vec<SavePoint> {

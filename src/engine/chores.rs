@@ -51,7 +51,9 @@ impl<S: Services> Context<'_, S> {
             self.next_idle_check(),
             next_for_blocked,
             self.core.pause.end(),
-            self.evict_excess(), next_for_services, next_for_backlogs,
+            self.evict_excess(),
+            next_for_services,
+            next_for_backlogs,
         ];
         deadlines.into_iter().fold(self.send_invalidations(), Ord::min)
     }

@@ -5,8 +5,8 @@ use std::fmt;
 use std::net::SocketAddr;
 use std::ops::{Index, IndexMut};
 
-use super::{Offset, Transaction};
 use super::request::OwnedRequest;
+use super::{Offset, Transaction};
 use crate::config::{Config, OutputLimit};
 use crate::keyspace::DbIndex;
 use crate::resp::{Protocol, ProtocolError, Reply};
@@ -207,7 +207,9 @@ impl Clients {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (ClientId, &Client)> {
-        (0..).map(ClientId).zip(&self.slots).filter_map(|(id, slot)| Some((id, slot.as_deref().filter(|client| !matches!(client.peer, Peer::Internal))?)))
+        (0..).map(ClientId).zip(&self.slots).filter_map(|(id, slot)| {
+            Some((id, slot.as_deref().filter(|client| !matches!(client.peer, Peer::Internal))?))
+        })
     }
 
     pub fn with_serial(&self, serial: Serial) -> Option<ClientId> {
@@ -272,8 +274,8 @@ impl Clients {
             labels: Labels::default(),
             db: DbIndex::default(),
             last_active: now,
-last_write: Offset::default(),
-waits_until: None,
+            last_write: Offset::default(),
+            waits_until: None,
             modes: Modes::empty(),
             transaction: None,
             reply_mode: ReplyMode::On,

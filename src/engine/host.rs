@@ -8,8 +8,8 @@ pub trait Host {
     /// The engine reads no clock but this one.
     fn now(&self) -> UnixMicros;
 
-    /// Puts changed settings into effect. After an error, the old ones are still in effect.
-    fn reconfigure(&mut self, old: &Config, new: &Config) -> Result<(), ChangeError>;
+    /// Puts the settings `names` into effect. After an error, the old ones are still in effect.
+    fn reconfigure(&mut self, old: &Config, new: &Config, names: &[&[u8]]) -> Result<(), ChangeError>;
 
     /// Whether the client's end is still open, even if the engine has not been told otherwise yet.
     fn is_connected(&self, client: ClientId) -> bool;

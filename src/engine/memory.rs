@@ -33,8 +33,9 @@ impl<S> Context<'_, S> {
     /// What counts against the limit. No key should go in the place of what is being freed anyway.
     #[inline]
     pub fn limited_bytes(&self) -> usize {
-        sys::allocated_bytes()
-            .saturating_sub(self.core.memory.log_bytes + self.core.stream.buffered_bytes() + self.db.disposal.pending_bytes())
+        sys::allocated_bytes().saturating_sub(
+            self.core.memory.log_bytes + self.core.stream.buffered_bytes() + self.db.disposal.pending_bytes(),
+        )
     }
 
     /// Evicts as needed before a request, and says whether that may use more memory.

@@ -116,10 +116,10 @@ impl<S> Engine<S> {
                 memory: memory::MemoryLimit::default(),
                 conditions: Conditions::empty().under(&config),
                 busy_error: None,
-disk_error: None,
-fatal_error: None,
-pace: Pace::Prompt,
-nesting: 0,
+                disk_error: None,
+                fatal_error: None,
+                pace: Pace::Prompt,
+                nesting: 0,
                 stream: WriteStream::default(),
                 stats: Stats::new(table.all().len(), Traffic::default()),
                 timer: timer::Timer::start(),
@@ -135,7 +135,13 @@ nesting: 0,
 
     /// For work outside any request, such as loading.
     pub fn context<'a>(&'a mut self, host: &'a mut dyn Host) -> Context<'a, S> {
-        let mut context = Context { db: &mut self.db, core: &mut self.core, services: &mut self.services, host, table: &self.table };
+        let mut context = Context {
+            db: &mut self.db,
+            core: &mut self.core,
+            services: &mut self.services,
+            host,
+            table: &self.table,
+        };
         context.read_clock();
         context
     }

@@ -111,13 +111,15 @@ impl<S> Context<'_, S> {
         if flags.contains(Flag::NoMulti) && self.core.clients[id].transaction().is_some() {
             return Some(NOT_IN_TRANSACTION);
         }
-        let is_limited =
-            conditions.contains(Conditions::MEMORY_LIMIT) && !conditions.intersects(Conditions::BUSY | Conditions::LOADING);
+        let is_limited = conditions.contains(Conditions::MEMORY_LIMIT)
+            && !conditions.intersects(Conditions::BUSY | Conditions::LOADING);
         if is_limited && !self.make_room() && flags.contains(Flag::DenyOom) {
             return Some(Error::OUT_OF_MEMORY);
         }
         // `PING` fails too, so that whatever watches the server learns of it.
-        if conditions.contains(Conditions::DISK_ERROR) && (flags.contains(Flag::Write) || listed.full_name == "ping") {
+        if conditions.contains(Conditions::DISK_ERROR)
+            && (flags.contains(Flag::Write) || listed.full_name == "ping")
+        {
             return self.core.disk_error.clone();
         }
         let client = &self.core.clients[id];

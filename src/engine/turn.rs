@@ -118,7 +118,8 @@ impl<S> Context<'_, S> {
         while self.core.clients.has_resumed()
             && !self.core.conditions.contains(Conditions::BUSY)
             && !self.host.is_shutting_down()
-            && let Some(id) = self.core.clients.next_resumed() {
+            && let Some(id) = self.core.clients.next_resumed()
+        {
             if self.core.clients[id].state == State::Waiting {
                 self.core.clients[id].state = State::Ready;
                 self.with_client(id, |context, reply| while context.run_deferred(id, reply) {});

@@ -20,8 +20,11 @@ const NAME_BYTES_SHOWN: usize = 100;
 /// Loads an RDB file, a log or a manifest's files into an empty engine, and changes no file.
 pub fn check_file<S: Durable>(context: &mut Context<S>, path: &Path) -> io::Result<String> {
     let mut start = Vec::new();
-    File::open(path).and_then(|file| file.take(16).read_to_end(&mut start)).map_err(|error| files::about(path, error))?;
-    let is_manifest = path.extension().is_some_and(|extension| extension == "manifest") || start.starts_with(b"file ");
+    File::open(path)
+        .and_then(|file| file.take(16).read_to_end(&mut start))
+        .map_err(|error| files::about(path, error))?;
+    let is_manifest =
+        path.extension().is_some_and(|extension| extension == "manifest") || start.starts_with(b"file ");
     let files = match (is_manifest && !is_rdb(&start)).then(|| Manifest::read(path)).transpose()?.flatten() {
         Some(manifest) => start::files_of(&manifest, path.parent().unwrap_or(path)),
         None => vec![(path.into(), Role::LogPart)],
@@ -33,7 +36,10 @@ pub fn check_file<S: Durable>(context: &mut Context<S>, path: &Path) -> io::Resu
 
 fn summary(keyspace: &Keyspace) -> String {
     let (mut totals, mut biggest) = ([(0usize, 0usize); Kind::ALL.len()], Vec::new());
-    for (db, entry) in keyspace.databases().flat_map(|(index, database)| database.keys().iter().map(move |entry| (index, entry))) {
+    for (db, entry) in keyspace
+        .databases()
+        .flat_map(|(index, database)| database.keys().iter().map(move |entry| (index, entry)))
+    {
         let (bytes, total) = (entry.memory_bytes(usize::MAX), &mut totals[entry.kind() as usize]);
         *total = (total.0 + 1, total.1 + bytes);
         biggest.insert(biggest.partition_point(|&(other, _, _)| other >= bytes), (bytes, db, entry));
@@ -46,7 +52,13 @@ fn summary(keyspace: &Keyspace) -> String {
     _ = writeln!(text, "\n{:<8}{:>14}{:>18}{:>6}  biggest keys", "type", "length", "bytes in memory", "db");
     for (bytes, db, entry) in biggest {
         let name = quote(&entry.key()[..entry.key().len().min(NAME_BYTES_SHOWN)]);
-        _ = writeln!(text, "{:<8}{:>14}{bytes:>18}{:>6}  {name}", entry.kind().name(), entry.size(), db.number());
+        _ = writeln!(
+            text,
+            "{:<8}{:>14}{bytes:>18}{:>6}  {name}",
+            entry.kind().name(),
+            entry.size(),
+            db.number()
+        );
     }
     text
 }

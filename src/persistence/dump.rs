@@ -38,7 +38,11 @@ impl Dump {
             format: if is_base && !config.aof_use_rdb_preamble { Format::Commands } else { Format::Rdb },
             extras: rdb::Extras { aux, functions: context.services.libraries() },
             options: rdb::Options { compress: config.rdbcompression, checksum: config.rdbchecksum },
-            is_incremental: if is_base { config.aof_rewrite_incremental_fsync } else { config.rdb_save_incremental_fsync },
+            is_incremental: if is_base {
+                config.aof_rewrite_incremental_fsync
+            } else {
+                config.rdb_save_incremental_fsync
+            },
             key_delay: super::delay_setting(config.rdb_key_save_delay),
         }
     }
@@ -60,12 +64,19 @@ impl Dump {
         };
         match self.format {
             Format::Rdb => rdb::write_snapshot(output, keyspace, &self.extras, self.options, &mut count_key),
-            Format::Commands => self.write_commands(BufWriter::with_capacity(1 << 20, output), keyspace, &mut count_key),
+            Format::Commands => {
+                self.write_commands(BufWriter::with_capacity(1 << 20, output), keyspace, &mut count_key)
+            }
         }
     }
 
     /// `RESTORE` rebuilds any value exactly, so no type needs commands of its own.
-    fn write_commands(&self, mut output: impl Write, keyspace: &Keyspace, count_key: &mut dyn FnMut()) -> io::Result<()> {
+    fn write_commands(
+        &self,
+        mut output: impl Write,
+        keyspace: &Keyspace,
+        count_key: &mut dyn FnMut(),
+    ) -> io::Result<()> {
         let mut emit = |words: &[&[u8]]| {
             let mut command = Reply::default();
             command.bulks(words);
@@ -78,7 +89,13 @@ impl Dump {
             emit(&[b"SELECT", index.number().to_string().as_bytes()])?;
             for entry in database.keys().iter() {
                 let deadline = entry.deadline().map_or(0, |deadline| deadline.0).to_string();
-                emit(&[b"RESTORE", entry.key(), deadline.as_bytes(), &rdb::dump_value(entry, self.options), b"ABSTTL"])?;
+                emit(&[
+                    b"RESTORE",
+                    entry.key(),
+                    deadline.as_bytes(),
+                    &rdb::dump_value(entry, self.options),
+                    b"ABSTTL",
+                ])?;
                 count_key();
             }
         }

@@ -28,7 +28,8 @@ impl Draft {
 
     /// Renames the draft, which has been synced. The new name lasts once its directory is synced.
     pub fn rename(&mut self, path: &Path) -> io::Result<()> {
-        fs::rename(self.path.as_ref().expect("a draft is published once"), path).map_err(|error| about(path, error))?;
+        fs::rename(self.path.as_ref().expect("a draft is published once"), path)
+            .map_err(|error| about(path, error))?;
         self.path = None;
         Ok(())
     }
@@ -83,7 +84,9 @@ impl Write for Trickle<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let count = self.file.write(bytes)?;
         self.written += count as u64;
-        if let Some(started) = self.started.as_mut().filter(|started| self.written - **started >= Self::STEP_BYTES) {
+        if let Some(started) =
+            self.started.as_mut().filter(|started| self.written - **started >= Self::STEP_BYTES)
+        {
             crate::sys::start_writeback(self.file, std::mem::replace(started, self.written)..self.written);
         }
         Ok(count)

@@ -65,12 +65,19 @@ impl Persistence {
 
     /// The keys that the job has written, and all that it has to.
     pub fn job_progress(&self) -> (u64, usize) {
-        self.job.as_ref().map_or((0, 0), |job| (job.child.report().items_done.load(Ordering::Relaxed), job.keys))
+        self.job
+            .as_ref()
+            .map_or((0, 0), |job| (job.child.report().items_done.load(Ordering::Relaxed), job.keys))
     }
 }
 
 /// Starts writing `draft`. Whenever and however that ends, the `finish` of the job's kind is called.
-pub fn start<S: Durable>(context: &mut Context<S>, kind: JobKind, draft: io::Result<Draft>, place: Place) -> io::Result<()> {
+pub fn start<S: Durable>(
+    context: &mut Context<S>,
+    kind: JobKind,
+    draft: io::Result<Draft>,
+    place: Place,
+) -> io::Result<()> {
     let (dump, started) = (Dump::new(context, kind), Instant::now());
     let product = match draft {
         Ok(draft) => Product { draft, format: dump.format, dirty: context.db.journal.dirty() },
@@ -91,7 +98,8 @@ pub fn start<S: Durable>(context: &mut Context<S>, kind: JobKind, draft: io::Res
         Err(error) => return finish(context, kind, Err(error)),
     };
     let persistence = context.services.persistence();
-    (persistence.job_stats.forks, persistence.job_stats.latest_fork) = (persistence.job_stats.forks + 1, started.elapsed());
+    (persistence.job_stats.forks, persistence.job_stats.latest_fork) =
+        (persistence.job_stats.forks + 1, started.elapsed());
     let what = if kind == JobKind::Snapshot { "saving" } else { "append only file rewriting" };
     context.core.log.notice(format_args!("Background {what} started by pid {}", child.pid()));
     let keys = context.db.databases().map(|(_, database)| database.keys().len()).sum();
@@ -105,7 +113,8 @@ pub fn reap<S: Durable>(context: &mut Context<S>) {
     let Some(outcome) = persistence.job.as_mut().and_then(|job| job.child.outcome()) else { return };
     let Job { kind, child, product, started, .. } = persistence.job.take().expect("it has just ended");
     persistence.job_stats.last_duration[kind as usize] = Some(started.elapsed());
-    persistence.job_stats.last_copied_bytes[kind as usize] = child.report().copied_bytes.load(Ordering::Relaxed);
+    persistence.job_stats.last_copied_bytes[kind as usize] =
+        child.report().copied_bytes.load(Ordering::Relaxed);
     // Writes have split the huge pages that were shared, and the next fork would pay for that.
     #[cfg(target_os = "linux")]
     persistence.janitor.run(sys::restore_huge_pages);
@@ -115,7 +124,11 @@ pub fn reap<S: Durable>(context: &mut Context<S>) {
 }
 
 pub fn next_check<S: Durable>(context: &mut Context<S>) -> UnixMillis {
-    if context.services.persistence().job.is_some() { context.db.now().plus_millis(CHECK_MILLIS) } else { UnixMillis::NEVER }
+    if context.services.persistence().job.is_some() {
+        context.db.now().plus_millis(CHECK_MILLIS)
+    } else {
+        UnixMillis::NEVER
+    }
 }
 
 /// Kills the child if its job is of this kind. That does not count as a failure.
@@ -129,7 +142,11 @@ pub fn abandon_job<S: Durable>(context: &mut Context<S>, kind: JobKind) {
     }
 }
 
-fn finish<S: Durable>(context: &mut Context<S>, kind: JobKind, product: io::Result<Product>) -> io::Result<()> {
+fn finish<S: Durable>(
+    context: &mut Context<S>,
+    kind: JobKind,
+    product: io::Result<Product>,
+) -> io::Result<()> {
     let outcome = match kind {
         JobKind::Snapshot => snapshot::finish(context, product),
         JobKind::Rewrite => log::finish_rewrite(context, product),

@@ -83,7 +83,11 @@ impl Loader {
     pub(super) fn new<S>(context: &mut Context<S>, files: Vec<(PathBuf, Role)>, repairs: Repairs) -> Self {
         context.db.hold_expiry(Hold::REPLAY, true);
         Self {
-            total_bytes: files.iter().filter_map(|(path, _)| path.metadata().ok()).map(|file| file.len()).sum(),
+            total_bytes: files
+                .iter()
+                .filter_map(|(path, _)| path.metadata().ok())
+                .map(|file| file.len())
+                .sum(),
             waiting: files.into(),
             current: None,
             repairs,
@@ -100,7 +104,11 @@ impl Loader {
     }
 
     /// Loads for about `duration`, and says whether it has come to the end.
-    pub(super) fn step<S: Durable>(&mut self, context: &mut Context<S>, duration: Duration) -> Result<bool, LoadError> {
+    pub(super) fn step<S: Durable>(
+        &mut self,
+        context: &mut Context<S>,
+        duration: Duration,
+    ) -> Result<bool, LoadError> {
         let (started, selected) = (Instant::now(), context.db.selected());
         context.db.select(context.core.clients[self.client].db);
         std::mem::swap(&mut context.core.stats, &mut self.replay_stats);
@@ -136,11 +144,13 @@ impl Loader {
                 Err(Fault::Other(cause)) => Err(cause),
             },
         };
-        let fail = |file: &OpenFile, cause| LoadError { path: file.path.clone(), offset: file.offset(), cause };
+        let fail =
+            |file: &OpenFile, cause| LoadError { path: file.path.clone(), offset: file.offset(), cause };
         match (has_more.map_err(|cause| fail(&file, cause))?, &file.source) {
             (true, _) => self.current = Some(file),
             (false, Source::Rdb(_)) if file.role != Role::Snapshot => {
-                file.source = file.commands_after_preamble().map_err(|error| fail(&file, error.to_string()))?;
+                file.source =
+                    file.commands_after_preamble().map_err(|error| fail(&file, error.to_string()))?;
                 self.current = Some(file);
             }
             (false, source) => {
@@ -158,7 +168,8 @@ impl Loader {
         reader: &mut rdb::Reader<BufReader<File>>,
         role: Role,
     ) -> Result<bool, String> {
-        let (mut group, delay) = (Vec::with_capacity(KEYS_PER_GROUP), super::delay_setting(context.core.config.key_load_delay));
+        let (mut group, delay) =
+            (Vec::with_capacity(KEYS_PER_GROUP), super::delay_setting(context.core.config.key_load_delay));
         let mut has_more = true;
         for _ in 0..if delay.is_zero() { KEYS_PER_GROUP } else { 1 } {
             match reader.next_item().map_err(|error| error.cause.to_string())? {
@@ -168,15 +179,21 @@ impl Loader {
                 }
                 Some(rdb::Item::Aux { .. }) => {}
                 Some(rdb::Item::Function(source)) => {
-                    S::load_library(context, &source).map_err(|error| String::from_utf8_lossy(error.text()).into_owned())?;
+                    S::load_library(context, &source)
+                        .map_err(|error| String::from_utf8_lossy(error.text()).into_owned())?;
                 }
                 // The log's later commands may have put a deadline off, so there it decides nothing.
-                Some(rdb::Item::Key { entry, .. }) if role == Role::Snapshot && entry.deadline().is_some_and(|deadline| deadline < context.db.now()) => {
+                Some(rdb::Item::Key { entry, .. })
+                    if role == Role::Snapshot
+                        && entry.deadline().is_some_and(|deadline| deadline < context.db.now()) =>
+                {
                     self.stats.keys_expired += 1;
                 }
                 Some(rdb::Item::Key { db, entry, idle, frequency }) => {
                     let index = i64::try_from(db).ok().and_then(|db| context.db.index(db));
-                    let db = index.ok_or_else(|| format!("The file has database {db}, so 'databases' must be higher"))?;
+                    let db = index.ok_or_else(|| {
+                        format!("The file has database {db}, so 'databases' must be higher")
+                    })?;
                     group.push(Arrival { db, access: context.db.usage.stamp_for(idle, frequency), entry });
                 }
             }
@@ -187,7 +204,11 @@ impl Loader {
         Ok(has_more)
     }
 
-    fn replay_units<S>(&self, context: &mut Context<S>, reader: &mut LogReader<BufReader<File>>) -> Result<bool, Fault> {
+    fn replay_units<S>(
+        &self,
+        context: &mut Context<S>,
+        reader: &mut LogReader<BufReader<File>>,
+    ) -> Result<bool, Fault> {
         let (mut reply, delay) = (Reply::default(), super::delay_setting(context.core.config.key_load_delay));
         for _ in 0..if delay.is_zero() { KEYS_PER_GROUP } else { 1 } {
             let Some(unit) = reader.next_unit().map_err(Fault::Log)? else { return Ok(false) };
@@ -201,7 +222,9 @@ impl Loader {
         unit.try_for_each(|args| {
             let request = Request::new(args, context.table);
             let listed = request.command.map(|id| &context.table[id]);
-            if listed.is_none_or(|listed| listed.flags.contains(Flag::Admin) || !listed.command.accepts(args.len())) {
+            if listed.is_none_or(|listed| {
+                listed.flags.contains(Flag::Admin) || !listed.command.accepts(args.len())
+            }) {
                 let name = args[0][..args[0].len().min(128)].escape_ascii();
                 return Err(format!("Unknown command '{name}' reading the append only file"));
             }
@@ -215,10 +238,16 @@ impl Loader {
             let text = reply.take().into_bytes();
             let text = String::from_utf8_lossy(&text);
             if args[0].eq_ignore_ascii_case(b"SELECT") || text.contains("proto-max-bulk-len") {
-                return Err(format!("The settings do not allow a command in the append only file ({})", text.trim()));
+                return Err(format!(
+                    "The settings do not allow a command in the append only file ({})",
+                    text.trim()
+                ));
             }
             if errors == 0 {
-                context.core.log.warning(format_args!("A command in the append only file fails: {}", text.trim()));
+                context
+                    .core
+                    .log
+                    .warning(format_args!("A command in the append only file fails: {}", text.trim()));
             }
             Ok(())
         })
@@ -228,21 +257,32 @@ impl Loader {
     fn repair<S>(&self, context: &Context<S>, file: &OpenFile, error: LogError) -> Result<(), String> {
         let (config, lost) = (&context.core.config, file.len.saturating_sub(file.offset()));
         let remedy = match error {
-            _ if file.role != Role::LastLogPart || self.repairs == Repairs::Forbidden => return Err(error.to_string()),
+            _ if file.role != Role::LastLogPart || self.repairs == Repairs::Forbidden => {
+                return Err(error.to_string());
+            }
             LogError::Torn if config.aof_load_truncated => None,
             LogError::Torn => Some("'aof-load-truncated yes' would cut it off".into()),
             LogError::Format if lost <= config.aof_load_corrupt_tail_max_size as u64 => None,
-            LogError::Format => Some(format!("'aof-load-corrupt-tail-max-size {lost}' would cut off all from there")),
-            LogError::Checksum => Some("truncating the file at that offset drops the damage and all after it".into()),
+            LogError::Format => {
+                Some(format!("'aof-load-corrupt-tail-max-size {lost}' would cut off all from there"))
+            }
+            LogError::Checksum => {
+                Some("truncating the file at that offset drops the damage and all after it".into())
+            }
             LogError::Io(_) => return Err(error.to_string()),
         };
         if let Some(remedy) = remedy {
             return Err(format!("{error} ({remedy})"));
         }
-        let cut = OpenOptions::new().write(true).open(&file.path).and_then(|open| open.set_len(file.offset()).and_then(|()| open.sync_all()));
+        let cut = OpenOptions::new()
+            .write(true)
+            .open(&file.path)
+            .and_then(|open| open.set_len(file.offset()).and_then(|()| open.sync_all()));
         cut.map_err(|error| format!("Error truncating the append only file: {error}"))?;
         let (path, offset) = (file.path.display(), file.offset());
-        context.core.log.warning(format_args!("{error}: cut {lost} bytes of corrupt AOF file tail off {path} at offset {offset}"));
+        context.core.log.warning(format_args!(
+            "{error}: cut {lost} bytes of corrupt AOF file tail off {path} at offset {offset}"
+        ));
         Ok(())
     }
 }
@@ -254,7 +294,8 @@ enum Fault {
 
 impl OpenFile {
     fn open(path: PathBuf, role: Role, tuning: &Tuning) -> Result<Self, String> {
-        let describe = |error: io::Error| format!("Can't read {}: {}", path.display(), super::describe(&error));
+        let describe =
+            |error: io::Error| format!("Can't read {}: {}", path.display(), super::describe(&error));
         let file = File::open(&path).map_err(describe)?;
         let len = file.metadata().map_err(describe)?.len();
         let mut input = BufReader::with_capacity(BUFFER_BYTES, file);
@@ -276,7 +317,10 @@ impl OpenFile {
     fn commands_after_preamble(&self) -> io::Result<Source> {
         let mut file = File::open(&self.path)?;
         file.seek(SeekFrom::Start(self.offset()))?;
-        Ok(Source::Commands(Box::new(LogReader::new(BufReader::with_capacity(BUFFER_BYTES, file), self.offset()))))
+        Ok(Source::Commands(Box::new(LogReader::new(
+            BufReader::with_capacity(BUFFER_BYTES, file),
+            self.offset(),
+        ))))
     }
 }
 

@@ -97,8 +97,12 @@ pub fn do_chores<S: Durable>(context: &mut Context<S>) -> UnixMillis {
 /// Makes the engine refuse writes exactly while they could not be kept.
 pub fn update_refusal<S: Durable>(context: &mut Context<S>) {
     let (persistence, config) = (context.services.persistence(), &context.core.config);
-    let snapshots_fail = persistence.snapshots.has_failed && config.stop_writes_on_bgsave_error && !config.save.is_empty();
-    let log_error = persistence.log.failure().map(|error| format!("MISCONF Errors writing to the AOF file: {}", describe(error)));
+    let snapshots_fail =
+        persistence.snapshots.has_failed && config.stop_writes_on_bgsave_error && !config.save.is_empty();
+    let log_error = persistence
+        .log
+        .failure()
+        .map(|error| format!("MISCONF Errors writing to the AOF file: {}", describe(error)));
     context.core.disk_error = snapshots_fail.then_some(SNAPSHOT_FAILED).or(log_error.map(Error::from));
     context.core.conditions.set(Conditions::DISK_ERROR, context.core.disk_error.is_some());
 }

@@ -39,7 +39,12 @@ fn start<S: Durable>(context: &mut Context<S>, place: Place) -> io::Result<()> {
     let snapshots = &mut context.services.persistence().snapshots;
     (snapshots.is_scheduled, snapshots.last_tried) = (false, context.db.now());
     snapshots.started_count += 1;
-    job::start(context, JobKind::Snapshot, Draft::create_unique(&context.core.config.dir, "temp", "rdb"), place)
+    job::start(
+        context,
+        JobKind::Snapshot,
+        Draft::create_unique(&context.core.config.dir, "temp", "rdb"),
+        place,
+    )
 }
 
 pub(super) fn finish<S: Durable>(context: &mut Context<S>, product: io::Result<Product>) -> io::Result<()> {
@@ -50,7 +55,8 @@ pub(super) fn finish<S: Durable>(context: &mut Context<S>, product: io::Result<P
     let snapshots = &mut persistence.snapshots;
     snapshots.has_failed = published.is_err();
     snapshots.failures_in_a_row = if published.is_err() { snapshots.failures_in_a_row + 1 } else { 0 };
-    snapshots.saved_dirty = published.inspect_err(|error| context.core.log.warning(format_args!("Failed saving the DB: {error}")))?;
+    snapshots.saved_dirty = published
+        .inspect_err(|error| context.core.log.warning(format_args!("Failed saving the DB: {error}")))?;
     snapshots.last_saved = context.host.now().millis();
     context.core.log.notice("DB saved on disk");
     Ok(())
@@ -66,7 +72,8 @@ pub(super) fn do_chores<S: Durable>(context: &mut Context<S>) -> UnixMillis {
     let changes = context.db.journal.dirty() - snapshots.saved_dirty;
     let reached = context.core.config.save.iter().filter(|point| changes >= point.changes);
     let seconds = reached.map(|point| i64::try_from(point.seconds).unwrap_or(i64::MAX)).min();
-    let at_save_point = seconds.map_or(UnixMillis::NEVER, |seconds| snapshots.last_saved.plus_millis(seconds.saturating_mul(1000)));
+    let at_save_point = seconds
+        .map_or(UnixMillis::NEVER, |seconds| snapshots.last_saved.plus_millis(seconds.saturating_mul(1000)));
     let due = match (snapshots.is_scheduled, snapshots.has_failed) {
         (true, _) => now,
         (false, true) => at_save_point.max(snapshots.last_tried.plus_millis(RETRY_MILLIS)),

@@ -43,7 +43,8 @@ pub(super) fn go_on_loading<S: Durable>(context: &mut Context<S>) {
     match loader.step(context, STEP) {
         Ok(true) => {
             let seconds = loader.started.0.elapsed().as_secs_f64();
-            let source = if context.services.persistence().log.has_files() { "append only file" } else { "disk" };
+            let source =
+                if context.services.persistence().log.has_files() { "append only file" } else { "disk" };
             context.core.log.notice(format_args!("DB loaded from {source}: {seconds:.3} seconds"));
             context.services.persistence().last_load = loader.end(context);
             context.core.conditions.remove(Conditions::LOADING);
@@ -51,7 +52,11 @@ pub(super) fn go_on_loading<S: Durable>(context: &mut Context<S>) {
             return;
         }
         Ok(false) if intervals(&loader) > before => {
-            context.core.log.notice(format_args!("Loading: {} of {} bytes", loader.loaded_bytes(), loader.total_bytes));
+            context.core.log.notice(format_args!(
+                "Loading: {} of {} bytes",
+                loader.loaded_bytes(),
+                loader.total_bytes
+            ));
         }
         Ok(false) => {}
         Err(error) => context.core.fatal_error = Some(format!("Fatal error loading the DB. {error}")),
@@ -90,12 +95,16 @@ fn log_files<S: Durable>(context: &mut Context<S>) -> io::Result<Option<Files>> 
         if !single_file.try_exists()? {
             return Ok(None);
         }
-        Manifest { base: Some(Part { name: names.stem.clone(), sequence: 1 }), ..Manifest::default() }.publish(&names)?;
+        Manifest { base: Some(Part { name: names.stem.clone(), sequence: 1 }), ..Manifest::default() }
+            .publish(&names)?;
     }
     let manifest = log.claim(names.clone())?.expect("there is a manifest now");
     // A log from before Redis 7 is one file, which becomes the base. The manifest names it first.
     let moved_file = names.directory.join(&names.stem);
-    if manifest.base.as_ref().is_some_and(|base| base.name == names.stem) && !moved_file.exists() && single_file.exists() {
+    if manifest.base.as_ref().is_some_and(|base| base.name == names.stem)
+        && !moved_file.exists()
+        && single_file.exists()
+    {
         fs::rename(&single_file, &moved_file)?;
         files::sync_directory(&names.directory)?;
         context.core.log.notice("Successfully migrated an old-style AOF into the AOF directory");

@@ -1,6 +1,7 @@
 //! One client's socket, with what is on its way in and out.
 
-use std::io::{self, ErrorKind, IoSlice};
+use std::io::{self, ErrorKind, IoSlice, Write};
+use std::net::Shutdown;
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -12,9 +13,12 @@ use socket2::Socket;
 
 use super::Source;
 use super::outbox::Outbox;
+use super::tls::Session;
 use crate::engine::{Batch, ClientId, Departure, Ending, Output, Traffic};
 use crate::resp::Input;
 use crate::sys;
+
+const ENCRYPTED_READ_BYTES: usize = 64 * 1024;
 
 /// Whether a read may find something. Events are edge-triggered, so this is all that remembers.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,6 +44,7 @@ pub struct Connection {
     id: ClientId,
     /// The command thread has it too, to ask whether a blocked client is still there.
     socket: Arc<Socket>,
+    tls: Option<Box<Session>>,
     pub readable: Readable,
     pub buffer: Buffer,
     /// Whether it is in its lane's queue for a read.
@@ -51,12 +56,18 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(id: ClientId, socket: Arc<Socket>, registry: &Registry) -> io::Result<Self> {
+    pub fn new(
+        id: ClientId,
+        socket: Arc<Socket>,
+        tls: Option<Box<Session>>,
+        registry: &Registry,
+    ) -> io::Result<Self> {
         let interest = Interest::READABLE;
         registry.register(&mut SourceFd(&socket.as_raw_fd()), Source::Connection(id).into(), interest)?;
         Ok(Self {
             id,
             socket,
+            tls,
             readable: Readable::No,
             buffer: Buffer::None,
             is_queued: false,
@@ -67,8 +78,31 @@ impl Connection {
     }
 
     /// Reads once. An error means that the connection is over.
-    pub fn read(&mut self, input: &mut Input, meter: &Meter) -> Result<(), Departure> {
+    pub fn read(
+        &mut self,
+        input: &mut Input,
+        encrypted: &mut Vec<u8>,
+        registry: &Registry,
+        meter: &Meter,
+    ) -> Result<(), Departure> {
         let (buffer, room) = input.room();
+        if self.tls.is_none() {
+            return self.receive(buffer, room, meter);
+        }
+        encrypted.clear();
+        encrypted.reserve(ENCRYPTED_READ_BYTES);
+        self.receive(encrypted, ENCRYPTED_READ_BYTES, meter)?;
+        let tls = self.tls.as_mut().expect("it was there a moment ago");
+        if tls.decrypt(encrypted, buffer).map_err(|_| Departure::Closed)? {
+            // What came before is still to be run, and the next read is to find the end.
+            _ = self.socket.shutdown(Shutdown::Read);
+            self.readable = Readable::UntilEnd;
+        }
+        if tls.has_unsent() { self.flush(registry, meter) } else { Ok(()) }
+    }
+
+    #[inline(always)]
+    fn receive(&mut self, buffer: &mut Vec<u8>, room: usize, meter: &Meter) -> Result<(), Departure> {
         match sys::receive(&*self.socket, buffer, room) {
             Ok(0) => return Err(Departure::Closed),
             Ok(count) => {
@@ -98,14 +132,16 @@ impl Connection {
     }
 
     pub fn flush(&mut self, registry: &Registry, meter: &Meter) -> Result<(), Departure> {
-        let written = self
-            .outbox
-            .flush(|pieces| write(&self.socket, pieces).inspect(|&count| meter.count_write(count)));
-        if written.is_err() || self.ends_after_replies && self.outbox.is_empty() {
+        let mut wire = Wire { socket: &self.socket, meter };
+        let written = match &mut self.tls {
+            None => self.outbox.flush(|pieces| wire.write_vectored(pieces)),
+            Some(tls) => tls.send(&[], wire).and_then(|_| self.outbox.flush(|pieces| tls.send(pieces, wire))),
+        };
+        let is_drained = self.outbox.is_empty() && self.tls.as_ref().is_none_or(|tls| !tls.has_unsent());
+        if written.is_err() || self.ends_after_replies && is_drained {
             return Err(Departure::Closed);
         }
-        let interest =
-            if self.outbox.is_empty() { Interest::READABLE } else { Interest::READABLE | Interest::WRITABLE };
+        let interest = if is_drained { Interest::READABLE } else { Interest::READABLE | Interest::WRITABLE };
         if std::mem::replace(&mut self.interest, interest) != interest {
             let token = Source::Connection(self.id).into();
             registry
@@ -116,8 +152,33 @@ impl Connection {
     }
 
     /// The socket itself closes when the command thread lets go of it too.
-    pub fn close(self, registry: &Registry) {
+    pub fn close(self, registry: &Registry, meter: &Meter) {
+        if let Some(mut tls) = self.tls {
+            tls.close(Wire { socket: &self.socket, meter });
+        }
         _ = registry.deregister(&mut SourceFd(&self.socket.as_raw_fd()));
+    }
+}
+
+/// A socket whose writes are counted, and take nothing when it is full.
+#[derive(Clone, Copy)]
+struct Wire<'a> {
+    socket: &'a Socket,
+    meter: &'a Meter,
+}
+
+impl Write for Wire<'_> {
+    #[inline]
+    fn write_vectored(&mut self, pieces: &[IoSlice]) -> io::Result<usize> {
+        write(self.socket, pieces).inspect(|&count| self.meter.count_write(count))
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.write_vectored(&[IoSlice::new(bytes)])
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

@@ -8,6 +8,7 @@ use mio::event::Event;
 use socket2::Socket;
 
 use super::connection::{Buffer, Connection, Meter, Readable};
+use super::tls::Session;
 use crate::collections::Hasher;
 use crate::commands::CommandTable;
 use crate::engine::{Batch, ClientId, Departure, Output};
@@ -20,7 +21,7 @@ const SPARE_BATCHES_MAX: usize = 2 * REQUESTS_PER_GROUP;
 
 /// From the command thread to a lane.
 pub enum Order {
-    Adopt(ClientId, Arc<Socket>),
+    Adopt(ClientId, Arc<Socket>, Option<Box<Session>>),
     Send(ClientId, Output),
     /// The batch has run, and its connection may be read again.
     TakeBack(Box<Batch>),
@@ -52,13 +53,15 @@ pub struct Lane {
     to_read: VecDeque<ClientId>,
     #[expect(clippy::vec_box, reason = "batches are large and change hands often")]
     spare_batches: Vec<Box<Batch>>,
+    /// Where TLS connections read to.
+    encrypted: Vec<u8>,
     pub reports: Vec<Report>,
 }
 
 impl Lane {
     pub fn new(registry: Registry, parser: Parser, meter: Arc<Meter>) -> Self {
-        let (connections, to_read, spare_batches, reports) = Default::default();
-        Self { registry, parser, meter, connections, to_read, spare_batches, reports }
+        let (connections, to_read, spare_batches, encrypted, reports) = Default::default();
+        Self { registry, parser, meter, connections, to_read, spare_batches, encrypted, reports }
     }
 
     /// How many connections await a read.
@@ -90,7 +93,7 @@ impl Lane {
 
     pub fn obey(&mut self, order: Order) {
         match order {
-            Order::Adopt(id, socket) => self.adopt(id, socket),
+            Order::Adopt(id, socket, tls) => self.adopt(id, socket, tls),
             Order::Send(id, output) => {
                 if let Some(connection) = connection(&mut self.connections, id) {
                     let outcome = connection.send(output, &self.registry, &self.meter);
@@ -102,11 +105,11 @@ impl Lane {
         }
     }
 
-    fn adopt(&mut self, id: ClientId, socket: Arc<Socket>) {
+    fn adopt(&mut self, id: ClientId, socket: Arc<Socket>, tls: Option<Box<Session>>) {
         if self.connections.len() <= id.index() {
             self.connections.resize_with(id.index() + 1, || None);
         }
-        match Connection::new(id, socket, &self.registry) {
+        match Connection::new(id, socket, tls, &self.registry) {
             Ok(connection) => self.connections[id.index()] = Some(Box::new(connection)),
             Err(_) => self.reports.push(Report::Gone(id, Departure::Closed)),
         }
@@ -124,7 +127,7 @@ impl Lane {
             Buffer::Lent => unreachable!("a connection is not queued while its buffer is lent"),
         };
         batch.client = id;
-        let outcome = connection.read(&mut batch.input, &self.meter);
+        let outcome = connection.read(&mut batch.input, &mut self.encrypted, &self.registry, &self.meter);
         if outcome.is_err() {
             self.carry_on(id, outcome);
         } else {
@@ -160,7 +163,7 @@ impl Lane {
     fn carry_on(&mut self, id: ClientId, outcome: Result<(), Departure>) {
         let slot = &mut self.connections[id.index()];
         if let Err(departure) = outcome {
-            slot.take().expect("it was just used").close(&self.registry);
+            slot.take().expect("it was just used").close(&self.registry, &self.meter);
             self.reports.push(Report::Gone(id, departure));
         } else if let Some(connection) = slot
             && connection.readable != Readable::No

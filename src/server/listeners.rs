@@ -19,8 +19,14 @@ use crate::engine::Peer;
 
 #[derive(Default)]
 pub struct Listeners {
-    tcp: Vec<Socket>,
+    tcp: Vec<(Socket, Security)>,
     unix: Option<UnixListener>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Security {
+    Plain,
+    Tls,
 }
 
 /// Removes its file when dropped.
@@ -43,13 +49,18 @@ impl Listeners {
     /// The old sockets close first, since the new ones may need their addresses.
     pub fn reopen_tcp(&mut self, config: &Config, registry: &Registry) -> Result<(), StartError> {
         self.tcp.clear();
-        for address in config.bind.iter().filter(|_| config.port != 0) {
-            match listen_tcp(address, config, registry) {
-                Ok(socket) => self.tcp.push(socket),
+        let ports = [(config.port, Security::Plain), (config.tls_port, Security::Tls)]
+            .into_iter()
+            .filter(|&(port, _)| port != 0);
+        for ((port, security), address) in
+            ports.flat_map(|port| config.bind.iter().map(move |address| (port, address)))
+        {
+            match listen_tcp(address, port, config, registry) {
+                Ok(socket) => self.tcp.push((socket, security)),
                 Err(error) if is_dispensable(address, &error) => {}
                 Err(source) => {
-                    let address = format!("{}:{}", address.host, config.port);
-                    return Err(StartError::Tcp { address, port: config.port, source });
+                    let address = format!("{}:{port}", address.host);
+                    return Err(StartError::Tcp { address, port, source });
                 }
             }
         }
@@ -58,17 +69,22 @@ impl Listeners {
 
     /// The kinds of connection that can be made.
     pub fn kinds(&self) -> impl Iterator<Item = &str> {
-        self.tcp.first().map(|_| "tcp").into_iter().chain(self.unix.as_ref().map(|_| "unix"))
+        let has = |wanted| self.tcp.iter().any(|&(_, security)| security == wanted);
+        let kinds =
+            [("tcp", has(Security::Plain)), ("tls", has(Security::Tls)), ("unix", self.unix.is_some())];
+        kinds.into_iter().filter_map(|(kind, is_open)| is_open.then_some(kind))
     }
 
     /// A connection that is waiting on any of the sockets.
-    pub fn accept(&self, config: &Config) -> io::Result<Option<(Socket, Peer)>> {
-        for listener in self.tcp.iter().chain(self.unix.as_ref().map(|unix| &unix.socket)) {
+    pub fn accept(&self, config: &Config) -> io::Result<Option<(Socket, Peer, Security)>> {
+        let tcp = self.tcp.iter().map(|(socket, security)| (socket, *security));
+        for (listener, security) in tcp.chain(self.unix.as_ref().map(|unix| (&unix.socket, Security::Plain)))
+        {
             loop {
                 match listener.accept() {
                     // One that cannot be set up has been reset by its client already.
                     Ok((socket, address)) => match set_up(&socket, &address, config) {
-                        Ok(peer) => return Ok(Some((socket, peer))),
+                        Ok(peer) => return Ok(Some((socket, peer, security))),
                         Err(_) => continue,
                     },
                     Err(error)
@@ -99,15 +115,12 @@ fn set_up(socket: &Socket, address: &SockAddr, config: &Config) -> io::Result<Pe
     Ok(Peer::Tcp(address))
 }
 
-fn listen_tcp(address: &BindAddress, config: &Config, registry: &Registry) -> io::Result<Socket> {
+fn listen_tcp(address: &BindAddress, port: u16, config: &Config, registry: &Registry) -> io::Result<Socket> {
     let address: SocketAddr = match address.host.as_str() {
-        "*" => (Ipv4Addr::UNSPECIFIED, config.port).into(),
-        "::*" => (Ipv6Addr::UNSPECIFIED, config.port).into(),
+        "*" => (Ipv4Addr::UNSPECIFIED, port).into(),
+        "::*" => (Ipv6Addr::UNSPECIFIED, port).into(),
         // As in Redis, a host name stands for its IPv4 address if it has one.
-        host => (host, config.port)
-            .to_socket_addrs()?
-            .min_by_key(SocketAddr::is_ipv6)
-            .ok_or(Errno::ADDRNOTAVAIL)?,
+        host => (host, port).to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6).ok_or(Errno::ADDRNOTAVAIL)?,
     };
     let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
     socket.set_reuse_address(true)?;

@@ -22,13 +22,14 @@ mod network;
 mod outbox;
 mod patience;
 mod run;
+mod tls;
 mod turn;
 
 use std::io;
 use std::path::PathBuf;
 
-use mio::Token;
 pub use check::check_file;
+use mio::Token;
 pub use run::Server;
 
 use crate::engine::ClientId;
@@ -46,6 +47,8 @@ pub enum StartError {
     LogFile { path: PathBuf, source: io::Error },
     #[error("The limit on open files is too low to serve any client: raise it with 'ulimit -n'.")]
     OpenFiles,
+    #[error("Failed to configure TLS. {0}")]
+    Tls(#[from] tls::TlsError),
     #[error("{0}")]
     Data(String),
     #[error("Could not set up the event loop: {0}")]

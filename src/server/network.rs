@@ -3,12 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use rustls::ServerConfig;
 use socket2::Socket;
 
 use super::StartError;
 use super::lane::{Order, Parser};
 use super::lanes::Lanes;
-use super::listeners::Listeners;
+use super::listeners::{Listeners, Security};
+use super::tls::{self, Session};
 use super::turn::Agenda;
 use crate::config::{ChangeError, Config};
 use crate::engine::{ClientId, Guest, Host, Traffic};
@@ -24,6 +26,7 @@ pub struct Network {
     pub listeners: Listeners,
     pub lanes: Lanes,
     pub agenda: Agenda,
+    tls: Option<Arc<ServerConfig>>,
     /// By client id.
     sockets: Vec<Option<Arc<Socket>>>,
     is_shutting_down: bool,
@@ -31,19 +34,21 @@ pub struct Network {
 
 impl Network {
     pub fn open(config: &Config, parser: Parser) -> Result<Self, StartError> {
-        let agenda = Agenda::new()?;
+        let (agenda, tls) = (Agenda::new()?, tls::server_config(config)?);
         let listeners = Listeners::open(config, agenda.poll.registry())?;
         let lanes = Lanes::start(config.io_threads, parser, agenda.poll.registry())?;
-        Ok(Self { listeners, lanes, agenda, sockets: Vec::new(), is_shutting_down: false })
+        Ok(Self { listeners, lanes, agenda, tls, sockets: Vec::new(), is_shutting_down: false })
     }
 
-    pub fn adopt(&mut self, client: ClientId, socket: Socket) {
+    pub fn adopt(&mut self, client: ClientId, socket: Socket, security: Security) {
+        let session = self.tls.clone().filter(|_| security == Security::Tls).map(Session::new).transpose();
+        let session = session.expect("only a fragment size could be wrong, and none is set");
         let socket = Arc::new(socket);
         if self.sockets.len() <= client.index() {
             self.sockets.resize(client.index() + 1, None);
         }
         self.sockets[client.index()] = Some(Arc::clone(&socket));
-        self.lanes.order(client, Order::Adopt(client, socket));
+        self.lanes.order(client, Order::Adopt(client, socket, session));
     }
 
     /// Closes the socket of a client that its lane has reported gone.
@@ -55,10 +60,12 @@ impl Network {
         if self.listeners.reopen_tcp(new, self.agenda.poll.registry()).is_ok() {
             return Ok(());
         }
-        let (name, reason) = if old.port == new.port {
-            ("bind", "Failed to bind to specified addresses.")
-        } else {
-            ("port", "Unable to listen on this port. Check server logs.")
+        let (name, reason) = match (old.port == new.port, old.tls_port == new.tls_port) {
+            (true, true) => ("bind", "Failed to bind to specified addresses."),
+            (is_tls, _) => (
+                if is_tls { "tls-port" } else { "port" },
+                "Unable to listen on this port. Check server logs.",
+            ),
         };
         Err(match self.listeners.reopen_tcp(old, self.agenda.poll.registry()) {
             Ok(()) => ChangeError::failed(name, reason),
@@ -82,7 +89,7 @@ impl Host for Network {
         UnixMicros::now()
     }
 
-    fn reconfigure(&mut self, old: &Config, new: &Config) -> Result<(), ChangeError> {
+    fn reconfigure(&mut self, old: &Config, new: &Config, names: &[&[u8]]) -> Result<(), ChangeError> {
         let clients = make_room_for_clients(new);
         if clients < new.maxclients {
             let reason = format!(
@@ -90,9 +97,20 @@ impl Host for Network {
             );
             return Err(ChangeError::failed("maxclients", reason));
         }
-        if (old.port, &old.bind) != (new.port, &new.bind) {
+        // Setting a file's name again is how a renewed certificate is read.
+        let concerns_tls =
+            names.iter().any(|name| name.get(..4).is_some_and(|start| start.eq_ignore_ascii_case(b"tls-")));
+        let tls = if concerns_tls { tls::server_config(new) } else { Ok(self.tls.clone()) };
+        let tls = tls.map_err(|error| {
+            ChangeError::failed(
+                error.setting,
+                format!("Unable to update TLS configuration: {}", error.reason),
+            )
+        })?;
+        if (old.port, old.tls_port, &old.bind) != (new.port, new.tls_port, &new.bind) {
             self.move_listeners(old, new)?;
         }
+        self.tls = tls;
         if old.jemalloc_bg_thread != new.jemalloc_bg_thread {
             sys::purge_in_background(new.jemalloc_bg_thread);
         }

@@ -15,8 +15,8 @@ use crate::collections::Hasher;
 use crate::commands::{self, Engine};
 use crate::config::Config;
 use crate::engine::{Conditions, Guest, Host};
-use crate::persistence;
 use crate::log::Log;
+use crate::persistence;
 use crate::sys::UnixMillis;
 
 /// Deadlines are on the wall clock, which may be set forward while the server sleeps.
@@ -67,7 +67,8 @@ impl Server {
     pub fn run(self) -> Result<impl Sized, StartError> {
         let Self { mut engine, mut network } = self;
         engine.core.log.notice("Server initialized");
-        persistence::start(&mut engine.context(&mut network)).map_err(|error| StartError::Data(error.to_string()))?;
+        persistence::start(&mut engine.context(&mut network))
+            .map_err(|error| StartError::Data(error.to_string()))?;
         let mut is_announced = false;
         while !network.is_shutting_down() {
             let next_chore = engine.lend().do_chores(&mut network);
@@ -75,7 +76,9 @@ impl Server {
                 return Err(StartError::Data(error));
             }
             if !is_announced && !engine.core.conditions.contains(Conditions::LOADING) {
-                network.listeners.kinds().for_each(|kind| engine.core.log.notice(format_args!("Ready to accept connections {kind}")));
+                network.listeners.kinds().for_each(|kind| {
+                    engine.core.log.notice(format_args!("Ready to accept connections {kind}"))
+                });
                 is_announced = true;
             }
             network.deliver(&mut engine.lend());

@@ -10,11 +10,12 @@ use signal_hook_mio::v1_0::Signals;
 use socket2::Socket;
 
 use super::lane::{Order, Report};
+use super::listeners::Security;
 use super::network::Network;
 use super::patience::Patience;
 use super::{EVENTS_PER_POLL, Source, connection};
-use crate::engine::{Batch, ClientId, Conditions, Departure, Error, Guest, Host, Pace, Stopping};
 use crate::config::ShutdownOptions;
+use crate::engine::{Batch, ClientId, Conditions, Departure, Error, Guest, Host, Pace, Stopping};
 use crate::resp::Reply;
 use crate::sys::UnixMillis;
 
@@ -51,7 +52,8 @@ impl Agenda {
             poll,
             events,
             patience,
-            signals: None, stop: None,
+            signals: None,
+            stop: None,
             next_accept: UnixMillis::NEVER,
             reports,
             batches,
@@ -69,7 +71,11 @@ impl Network {
     /// When a turn will have something to do even if no event comes.
     pub fn next_work(&mut self) -> UnixMillis {
         let is_behind = self.lanes.local().is_some_and(|lane| lane.waiting() > 0 || !lane.reports.is_empty());
-        if is_behind || !self.agenda.departures.is_empty() || self.agenda.stop.is_some() { AT_ONCE } else { self.agenda.next_accept }
+        if is_behind || !self.agenda.departures.is_empty() || self.agenda.stop.is_some() {
+            AT_ONCE
+        } else {
+            self.agenda.next_accept
+        }
     }
 
     pub fn turn(&mut self, guest: &mut dyn Guest, timeout: Option<Duration>) {
@@ -80,7 +86,9 @@ impl Network {
             match guest.prepare_to_stop(options, self) {
                 Stopping::Ready => return self.shut_down(),
                 Stopping::NotYet => self.agenda.stop = Some(options),
-                Stopping::Refused => guest.core().log.warning("Errors trying to shut down the server. Check the logs."),
+                Stopping::Refused => {
+                    guest.core().log.warning("Errors trying to shut down the server. Check the logs.")
+                }
             }
         }
         let mut reads = self.lanes.local().map_or(0, |lane| lane.waiting());
@@ -123,7 +131,8 @@ impl Network {
             let name = if signal == SIGINT { "SIGINT" } else { "SIGTERM" };
             guest.core().log.warning(format_args!("Received {name} scheduling shutdown..."));
             let config = &guest.core().config;
-            self.agenda.stop = Some(if signal == SIGINT { config.shutdown_on_sigint } else { config.shutdown_on_sigterm });
+            self.agenda.stop =
+                Some(if signal == SIGINT { config.shutdown_on_sigint } else { config.shutdown_on_sigterm });
         }
     }
 
@@ -142,7 +151,9 @@ impl Network {
             self.agenda.batches = batches;
         }
         // Nothing may run after the last snapshot.
-        while !self.is_shutting_down() && let Some(batch) = self.agenda.batches.pop_front() {
+        while !self.is_shutting_down()
+            && let Some(batch) = self.agenda.batches.pop_front()
+        {
             guest.run(&batch, self);
             self.agenda.patience.note_batch(batch.client, batch.input.len());
             self.lanes.order(batch.client, Order::TakeBack(batch));
@@ -167,9 +178,11 @@ impl Network {
         self.agenda.next_accept = AT_ONCE;
         for _ in 0..ACCEPTS_PER_TURN {
             match self.listeners.accept(&guest.core().config) {
-                Ok(Some((socket, peer))) => match guest.connect(peer, self) {
-                    Ok(client) => self.adopt(client, socket),
-                    Err(error) => refuse(&socket, &error),
+                Ok(Some((socket, peer, security))) => match guest.connect(peer, self) {
+                    Ok(client) => self.adopt(client, socket, security),
+                    Err(error) if security == Security::Plain => refuse(&socket, &error),
+                    // Saying why would take a handshake.
+                    Err(_) => {}
                 },
                 Ok(None) => return self.agenda.next_accept = UnixMillis::NEVER,
                 Err(error) => {

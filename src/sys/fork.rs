@@ -34,7 +34,9 @@ impl Child {
         let (access, sharing) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_ANONYMOUS);
         // SAFETY: a new anonymous mapping disturbs nothing, and its zeros are a valid report.
         let page = unsafe { libc::mmap(ptr::null_mut(), size_of::<ChildReport>(), access, sharing, -1, 0) };
-        let report = NonNull::new(page.cast()).filter(|_| page != libc::MAP_FAILED).ok_or_else(io::Error::last_os_error)?;
+        let report = NonNull::new(page.cast())
+            .filter(|_| page != libc::MAP_FAILED)
+            .ok_or_else(io::Error::last_os_error)?;
         let (mut child, parent) = (Self { pid: None, report }, rustix::process::getpid());
         // SAFETY: the child runs only `job`, and never returns into code that the parent owns.
         match unsafe { libc::fork() } {

@@ -65,7 +65,8 @@ pub fn restore_huge_pages() {
     let mut residency = vec![0u8; HUGE_PAGE / rustix::param::page_size()];
     let regions = *REGIONS.lock().unwrap_or_else(PoisonError::into_inner);
     for (start, end) in regions {
-        for page in (start.next_multiple_of(HUGE_PAGE)..end.saturating_sub(HUGE_PAGE - 1)).step_by(HUGE_PAGE) {
+        for page in (start.next_multiple_of(HUGE_PAGE)..end.saturating_sub(HUGE_PAGE - 1)).step_by(HUGE_PAGE)
+        {
             let page = ptr::without_provenance_mut(page);
             // SAFETY: `residency` has a byte for each small page. Neither call changes any contents,
             // and both merely fail on memory that is not mapped.

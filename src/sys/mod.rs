@@ -18,13 +18,14 @@ mod worker;
 pub use address::{Address, size_class};
 pub use allocator::{Jemalloc, heap_usage, purge_in_background};
 pub use copy::{Short, append_framed, copy_bytes};
+pub use fork::{Child, ChildReport, unshared_bytes};
 #[cfg(target_os = "linux")]
 pub use huge_pages::{restore_huge_pages, use_huge_pages};
 pub use ledger::{allocated_bytes, settle_heap_balance};
-pub use fork::{Child, ChildReport, unshared_bytes};
 pub use prefetch::prefetch;
 pub use process::{
-    Whose, core_count, cpu_time, local_time, raise_open_files_limit, resident_bytes, start_writeback, system_memory_bytes,
+    Whose, core_count, cpu_time, local_time, raise_open_files_limit, resident_bytes, start_writeback,
+    system_memory_bytes,
 };
 pub use socket::{has_hung_up, receive};
 pub use time::{Stopwatch, TickRate, Ticks, UnixMicros, UnixMillis};

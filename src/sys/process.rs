@@ -84,7 +84,12 @@ pub fn start_writeback(file: &std::fs::File, range: std::ops::Range<u64>) {
     // SAFETY: the descriptor is open, and the call touches no memory of ours.
     unsafe {
         let (descriptor, len) = (std::os::fd::AsRawFd::as_raw_fd(file), range.end - range.start);
-        libc::sync_file_range(descriptor, range.start.cast_signed(), len.cast_signed(), libc::SYNC_FILE_RANGE_WRITE);
+        libc::sync_file_range(
+            descriptor,
+            range.start.cast_signed(),
+            len.cast_signed(),
+            libc::SYNC_FILE_RANGE_WRITE,
+        );
     }
     #[cfg(not(target_os = "linux"))]
     let _ = (file, range);

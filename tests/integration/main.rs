@@ -13,5 +13,6 @@ mod persistence;
 mod process;
 mod quoting;
 mod tidy;
+mod tls;
 mod transcripts;
 mod waiting;

@@ -36,10 +36,15 @@ impl Server {
         Self::try_start_with(program, arguments, &[])
     }
 
-    pub fn try_start_with(program: &Program, arguments: &[&str], environment: &[(&str, &str)]) -> Result<Self, (ExitStatus, String)> {
+    pub fn try_start_with(
+        program: &Program,
+        arguments: &[&str],
+        environment: &[(&str, &str)],
+    ) -> Result<Self, (ExitStatus, String)> {
         let mut attempts_left = PORT_ATTEMPTS;
         loop {
-            let mut server = Self::spawn(program, arguments, environment).expect("the server's process starts");
+            let mut server =
+                Self::spawn(program, arguments, environment).expect("the server's process starts");
             // The log is the signal: a successful connection might be to whoever took the port first.
             if server.wait_for_log("Ready to accept connections") {
                 return Ok(server);

@@ -67,10 +67,11 @@ fn config_get(call: &mut Call) -> Outcome {
 fn config_set(call: &mut Call) -> Outcome {
     let (pairs, []) = call.args[2..].as_chunks() else { return Err(Error::SYNTAX) };
     let pairs: Vec<_> = pairs.iter().map(|&[name, value]| (name, value)).collect();
+    let names: Vec<_> = pairs.iter().map(|&(name, _)| name).collect();
     let old = &call.core.config;
     let new = old
         .with_changes(&pairs, permits(old.enable_protected_configs, call))
-        .and_then(|new| call.host.reconfigure(old, &new).map(|()| new))
+        .and_then(|new| call.host.reconfigure(old, &new, &names).map(|()| new))
         .map_err(|error| format!("ERR {error}"))?;
     call.db.configure(&new);
     call.core.set_config(new);
@@ -110,7 +111,9 @@ fn shutdown(call: &mut Call) -> Outcome {
     if abort > 0 {
         return Err(NO_SHUTDOWN_TO_ABORT);
     }
-    if no_save == 0 && let Some(error) = call.core.busy_error() {
+    if no_save == 0
+        && let Some(error) = call.core.busy_error()
+    {
         return Err(error);
     }
     call.core.log.warning("User requested shutdown...");

@@ -3,8 +3,8 @@
 use crate::collections::parse_integer;
 use crate::commands::prelude::*;
 use crate::commands::support::tips;
-use crate::persistence::{JobKind, abandon_job, snapshot};
 use crate::keyspace::{DbIndex, Freeing};
+use crate::persistence::{JobKind, abandon_job, snapshot};
 
 const SWEEPING: &[Category] = &[Category::Keyspace, Category::Dangerous];
 

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::persistence;
 use super::admin::{ADMIN, permits};
+use super::persistence;
 use crate::collections::{Key, parse_integer};
 use crate::commands::prelude::*;
 use crate::commands::support::help::reply_with_help;

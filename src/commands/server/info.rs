@@ -124,7 +124,10 @@ fn memory(call: &Call, report: &mut Report) {
     if let Some(heap) = heap {
         report.size("used_memory", used);
         report.size("used_memory_peak", used.max(call.core.memory.peak_bytes));
-        report.field("mem_not_counted_for_evict", call.core.memory.log_bytes + call.core.stream.buffered_bytes());
+        report.field(
+            "mem_not_counted_for_evict",
+            call.core.memory.log_bytes + call.core.stream.buffered_bytes(),
+        );
         report.field("allocator_allocated", heap.allocated);
         report.field("allocator_active", heap.active);
         report.field("allocator_resident", heap.resident);

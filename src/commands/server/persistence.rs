@@ -15,13 +15,21 @@ const SAVING: &[Flag] = &[Admin, NoScript, NoAsyncLoading];
 pub const FAMILY: Family = Family {
     group: Group::Server,
     commands: &[
-        Command::new("save", 1, save)
-            .flags(&[Admin, NoScript, NoAsyncLoading, NoMulti])
-            .docs("1.0.0", "", "Writes a snapshot, and serves nobody meanwhile."),
-        Command::new("bgsave", -1, bgsave).flags(SAVING).docs("1.0.0", "[SCHEDULE]", "Writes a snapshot in the background."),
-        Command::new("bgrewriteaof", 1, bgrewriteaof)
-            .flags(SAVING)
-            .docs("1.0.0", "", "Replaces the append-only log with a shorter one, in the background."),
+        Command::new("save", 1, save).flags(&[Admin, NoScript, NoAsyncLoading, NoMulti]).docs(
+            "1.0.0",
+            "",
+            "Writes a snapshot, and serves nobody meanwhile.",
+        ),
+        Command::new("bgsave", -1, bgsave).flags(SAVING).docs(
+            "1.0.0",
+            "[SCHEDULE]",
+            "Writes a snapshot in the background.",
+        ),
+        Command::new("bgrewriteaof", 1, bgrewriteaof).flags(SAVING).docs(
+            "1.0.0",
+            "",
+            "Replaces the append-only log with a shorter one, in the background.",
+        ),
         Command::new("lastsave", 1, lastsave)
             .flags(&[Loading, Stale, Fast])
             .acl(&[Category::Admin, Category::Dangerous])
@@ -36,7 +44,11 @@ pub const WAITING: Family = Family {
         .flags(&[Blocking])
         .acl(&[Category::Connection])
         .tips(&[tips::ALL_SHARDS, tips::LEAST])
-        .docs("7.2.0", "numlocal:int numreplicas:int timeout:int", "Waits until this client's writes are on disk.")],
+        .docs(
+            "7.2.0",
+            "numlocal:int numreplicas:int timeout:int",
+            "Waits until this client's writes are on disk.",
+        )],
 };
 
 const FAILED: Error = Error::new("ERR");
@@ -46,9 +58,11 @@ const OTHER_CHILD: Error = Error::new(
     "ERR Another child process is active (AOF?): can't BGSAVE right now. Use BGSAVE SCHEDULE in order to \
      schedule a BGSAVE whenever possible.",
 );
-const REWRITE_FAILED: Error =
-    Error::new("ERR Can't execute an AOF background rewriting. Please check the server logs for more information.");
-const LOG_IS_OFF: Error = Error::new("ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.");
+const REWRITE_FAILED: Error = Error::new(
+    "ERR Can't execute an AOF background rewriting. Please check the server logs for more information.",
+);
+const LOG_IS_OFF: Error =
+    Error::new("ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.");
 const BAD_TIMEOUT: Error = Error::new("ERR timeout is not an integer or out of range");
 
 fn save(call: &mut Call) -> Outcome {
@@ -105,14 +119,20 @@ fn lastsave(call: &mut Call) -> Outcome {
 fn waitaof(call: &mut Call) -> Outcome {
     let (local, replicas) = (args::integer_in(call.args[1], 0..=1)?, args::count(call.args[2])?);
     let until = timeout_end(parse_integer(call.args[3]).ok_or(BAD_TIMEOUT)?.into(), call.db.now())?;
-    let (log, until) = (&call.services.persistence.log, call.core.clients[call.client].waits_until.unwrap_or(until));
+    let (log, until) =
+        (&call.services.persistence.log, call.core.clients[call.client].waits_until.unwrap_or(until));
     if local > 0 && !log.is_enabled() {
         return Err(LOG_IS_OFF);
     }
     let synced = i64::from(log.has_synced(call.core.clients[call.client].last_write));
     if (synced < local || replicas > 0) && call.db.now() <= until && !call.core.is_mid_command() {
         call.client().waits_until = Some(until);
-        call.block(Awaited { keys: &[], wake: Wake::Always, until: UnixMillis::NEVER, nothing: Reply::null_array });
+        call.block(Awaited {
+            keys: &[],
+            wake: Wake::Always,
+            until: UnixMillis::NEVER,
+            nothing: Reply::null_array,
+        });
         call.retry_at(until.plus_millis(1));
     } else {
         call.reply.array(2);
@@ -133,21 +153,24 @@ pub fn reload_snapshot(call: &mut Call) -> Outcome {
     if saves {
         snapshot::save(&mut context).map_err(|_| FAILED)?;
     }
-    persistence::reload_snapshot(&mut context).map_err(|error| format!("ERR Error trying to load the RDB dump: {error}"))?;
+    persistence::reload_snapshot(&mut context)
+        .map_err(|error| format!("ERR Error trying to load the RDB dump: {error}"))?;
     reply.ok();
     Ok(())
 }
 
 /// `DEBUG LOADAOF`.
 pub fn reload_log(call: &mut Call) -> Outcome {
-    persistence::reload_log(&mut call.nested().0).map_err(|error| format!("ERR Error trying to load the AOF: {error}"))?;
+    persistence::reload_log(&mut call.nested().0)
+        .map_err(|error| format!("ERR Error trying to load the AOF: {error}"))?;
     call.reply.ok();
     Ok(())
 }
 
 pub fn report(call: &Call, report: &mut Report) {
     let persistence = &call.services.persistence;
-    let (snapshots, log, (keys_done, keys)) = (&persistence.snapshots, &persistence.log, persistence.job_progress());
+    let (snapshots, log, (keys_done, keys)) =
+        (&persistence.snapshots, &persistence.log, persistence.job_progress());
     let status = |has_failed| if has_failed { "err" } else { "ok" };
     report.field("loading", u8::from(persistence.loader.is_some()));
     report.field("async_loading", 0);
@@ -168,7 +191,8 @@ pub fn report(call: &Call, report: &mut Report) {
     report.field("aof_rewrites_consecutive_failures", log.rewrites.failures_in_a_row);
     report.field("aof_last_write_status", status(log.failure().is_some()));
     for (kind, file, job) in [(JobKind::Snapshot, "rdb", "bgsave"), (JobKind::Rewrite, "aof", "rewrite")] {
-        let seconds = |time: Option<std::time::Duration>| time.map_or(-1, |time| time.as_secs().cast_signed());
+        let seconds =
+            |time: Option<std::time::Duration>| time.map_or(-1, |time| time.as_secs().cast_signed());
         let (stats, age) = (&persistence.job_stats, persistence.job_age(kind));
         report.field(format_args!("{file}_{job}_in_progress"), u8::from(age.is_some()));
         report.field(format_args!("{file}_last_{job}_time_sec"), seconds(stats.last_duration[kind as usize]));
@@ -188,6 +212,9 @@ pub fn report(call: &Call, report: &mut Report) {
         report.field("loading_total_bytes", loader.total_bytes);
         report.field("loading_loaded_bytes", loader.loaded_bytes());
         report.field("loading_loaded_perc", format_args!("{:.2}", 100.0 * done / total));
-        report.field("loading_eta_seconds", (loader.started.0.elapsed().as_secs_f64() * (total - done) / done.max(1.0)) as u64);
+        report.field(
+            "loading_eta_seconds",
+            (loader.started.0.elapsed().as_secs_f64() * (total - done) / done.max(1.0)) as u64,
+        );
     }
 }

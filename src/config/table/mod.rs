@@ -35,7 +35,10 @@ use super::syntax::*;
 
 const NO_REPLICATION: &str = "Kermes does not replicate yet";
 const NO_USERS: &str = "Kermes has no passwords or users yet";
-const NO_TLS: &str = "Kermes has no TLS yet";
+const PLAIN_KEYS: &str = "Kermes reads only keys that are not encrypted";
+const NO_CERTIFICATE_USERS: &str = "Kermes does not log clients in by their certificates";
+const CURVES_ONLY: &str = "Kermes exchanges keys over elliptic curves only";
+const SESSIONS_BY_COUNT: &str = "Kermes bounds its TLS sessions by number only";
 const NO_CLUSTER: &str = "Kermes is a single node, with no cluster mode";
 const NO_MODULES: &str = "Kermes loads no modules";
 const HUGE_PAGES: &str = "A large heap is faster on huge pages; the system can still refuse them";

@@ -19,15 +19,15 @@ macro_rules! security { ($($earlier:tt)*) => { rows! { $($earlier)*
     /// Entries kept in `ACL LOG`.
     NotYet acllog_max_len: usize = 128, Integer(0, LONG_MAX);
     /// The TLS port; 0 turns TLS off.
-    Refused(NO_TLS) tls_port: u16 = 0, Integer(0, 65_535);
+    InEffect tls_port: u16 = 0, Integer(0, 65_535);
     /// Reach the primary over TLS.
-    Refused(NO_TLS) tls_replication: bool = false, YesNo;
+    Refused(NO_REPLICATION) tls_replication: bool = false, YesNo;
     /// The server's certificate.
-    NotYet tls_cert_file: Option<PathBuf> = None, Text;
+    InEffect tls_cert_file: Option<PathBuf> = None, Text;
     /// The private key of the server's certificate.
-    NotYet tls_key_file: Option<PathBuf> = None, Text;
+    InEffect tls_key_file: Option<PathBuf> = None, Text;
     /// The passphrase of the server's key.
-    NotYet tls_key_file_pass: Option<Secret> = None, Text, SECRET;
+    Refused(PLAIN_KEYS) tls_key_file_pass: Option<Secret> = None, Text, SECRET;
     /// The certificate for outgoing connections, if it is not the server's.
     NotYet tls_client_cert_file: Option<PathBuf> = None, Text;
     /// The private key for outgoing connections.
@@ -35,27 +35,27 @@ macro_rules! security { ($($earlier:tt)*) => { rows! { $($earlier)*
     /// The passphrase of the key for outgoing connections.
     NotYet tls_client_key_file_pass: Option<Secret> = None, Text, SECRET;
     /// A file of trusted authorities.
-    NotYet tls_ca_cert_file: Option<PathBuf> = None, Text;
+    InEffect tls_ca_cert_file: Option<PathBuf> = None, Text;
     /// A directory of trusted authorities.
-    NotYet tls_ca_cert_dir: Option<PathBuf> = None, Text;
+    InEffect tls_ca_cert_dir: Option<PathBuf> = None, Text;
     /// Diffie-Hellman parameters.
-    NotYet tls_dh_params_file: Option<PathBuf> = None, Text;
+    Ignored(CURVES_ONLY) tls_dh_params_file: Option<PathBuf> = None, Text;
     /// Whether clients must show a certificate.
-    NotYet tls_auth_clients: ClientCertificates = ClientCertificates::Required, OneOf;
+    InEffect tls_auth_clients: ClientCertificates = ClientCertificates::Required, OneOf;
     /// The field of a client's certificate that names its user.
-    NotYet tls_auth_clients_user: UserField = UserField::Off, OneOf;
+    Refused(NO_CERTIFICATE_USERS) tls_auth_clients_user: UserField = UserField::Off, OneOf;
     /// The TLS versions allowed.
-    NotYet tls_protocols: Option<String> = None, Text;
+    InEffect tls_protocols: Option<String> = None, Text;
     /// The ciphers allowed up to TLS 1.2.
-    NotYet tls_ciphers: Option<String> = None, Text;
+    InEffect tls_ciphers: Option<String> = None, Text;
     /// The cipher suites allowed in TLS 1.3.
-    NotYet tls_ciphersuites: Option<String> = None, Text;
+    InEffect tls_ciphersuites: Option<String> = None, Text;
     /// Choose a cipher by the server's order, not the client's.
-    NotYet tls_prefer_server_ciphers: bool = false, YesNo;
+    InEffect tls_prefer_server_ciphers: bool = false, YesNo;
     /// Let clients resume TLS sessions.
-    NotYet tls_session_caching: bool = true, YesNo;
+    InEffect tls_session_caching: bool = true, YesNo;
     /// TLS sessions kept for resuming; 0 is no limit.
-    NotYet tls_session_cache_size: usize = 20 << 10, Integer(0, INT_MAX);
+    InEffect tls_session_cache_size: usize = 20 << 10, Integer(0, INT_MAX);
     /// Seconds for which a TLS session can be resumed.
-    NotYet tls_session_cache_timeout: u64 = 300, Integer(0, INT_MAX);
+    Ignored(SESSIONS_BY_COUNT) tls_session_cache_timeout: u64 = 300, Integer(0, INT_MAX);
 }}}

@@ -26,7 +26,15 @@ impl Appender {
     /// `file` has `file_bytes` in it and is positioned at its end.
     pub fn new(file: File, file_bytes: u64, at: Offset) -> Self {
         let file = Arc::new(file);
-        Self { file, buffer: Vec::new(), written_bytes: 0, file_bytes, accepted: at, written: at, last_timestamp: None }
+        Self {
+            file,
+            buffer: Vec::new(),
+            written_bytes: 0,
+            file_bytes,
+            accepted: at,
+            written: at,
+            last_timestamp: None,
+        }
     }
 
     pub fn buffered_bytes(&self) -> usize {
@@ -52,7 +60,10 @@ impl Appender {
         while self.buffered_bytes() > 0 {
             match (&*self.file).write(&self.buffer[self.written_bytes..]) {
                 Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
-                Ok(count) => (self.written_bytes, self.file_bytes) = (self.written_bytes + count, self.file_bytes + count as u64),
+                Ok(count) => {
+                    (self.written_bytes, self.file_bytes) =
+                        (self.written_bytes + count, self.file_bytes + count as u64)
+                }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),
             }
@@ -92,7 +103,8 @@ impl Syncer {
 
     /// It must not be busy.
     pub fn start(&mut self, appender: &Appender, now: UnixMillis) {
-        let (file, written, outcome) = (Arc::clone(&appender.file), appender.written, Arc::clone(&self.outcome));
+        let (file, written, outcome) =
+            (Arc::clone(&appender.file), appender.written, Arc::clone(&self.outcome));
         (self.is_busy, self.last_started) = (true, now);
         self.thread.run(move || {
             let synced = file.sync_data().map(|()| written);
@@ -102,7 +114,9 @@ impl Syncer {
 
     /// Takes note of the thread's sync, and says whether one has ended.
     pub fn collect(&mut self) -> io::Result<bool> {
-        let Some(outcome) = self.outcome.lock().unwrap_or_else(PoisonError::into_inner).take() else { return Ok(false) };
+        let Some(outcome) = self.outcome.lock().unwrap_or_else(PoisonError::into_inner).take() else {
+            return Ok(false);
+        };
         self.is_busy = false;
         self.synced = self.synced.max(outcome?);
         Ok(true)

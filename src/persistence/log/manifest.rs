@@ -57,9 +57,9 @@ impl Manifest {
         match fs::read(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(error) => Err(files::about(path, error)),
-            Ok(text) => Self::parse(&text)
-                .map(Some)
-                .map_err(|(line, error)| io::Error::other(format!("{}, line {line}: {error}", path.display()))),
+            Ok(text) => Self::parse(&text).map(Some).map_err(|(line, error)| {
+                io::Error::other(format!("{}, line {line}: {error}", path.display()))
+            }),
         }
     }
 
@@ -84,8 +84,10 @@ impl Manifest {
             let pair = pairs.iter().find(|[key, _]| key.eq_ignore_ascii_case(name.as_bytes()));
             pair.map(|[_, value]| value.as_slice()).ok_or(ManifestError::Format)
         };
-        let sequence = parse_integer(field("seq")?).filter(|&number| number > 0).ok_or(ManifestError::Format)?;
-        let part = Part { name: OsString::from_vec(field("file")?.to_vec()), sequence: sequence.unsigned_abs() };
+        let sequence =
+            parse_integer(field("seq")?).filter(|&number| number > 0).ok_or(ManifestError::Format)?;
+        let part =
+            Part { name: OsString::from_vec(field("file")?.to_vec()), sequence: sequence.unsigned_abs() };
         if Path::new(&part.name).file_name() != Some(&part.name) {
             return Err(ManifestError::Path);
         }
@@ -118,7 +120,8 @@ impl Manifest {
         let mut text = String::new();
         for (parts, kind) in [(self.base.as_slice(), 'b'), (&self.history, 'h'), (&self.increments, 'i')] {
             for Part { name, sequence } in parts {
-                let is_plain = name.as_bytes().iter().all(|byte| byte.is_ascii_graphic() && !b"\"'\\".contains(byte));
+                let is_plain =
+                    name.as_bytes().iter().all(|byte| byte.is_ascii_graphic() && !b"\"'\\".contains(byte));
                 let name = if is_plain { name.to_string_lossy().into() } else { quote(name.as_bytes()) };
                 text += &format!("file {name} seq {sequence} type {kind}\n");
             }
@@ -191,7 +194,8 @@ mod tests {
 
     #[test]
     fn a_manifest_that_was_edited_on_windows_reads_like_a_clean_one() {
-        let clean = Manifest::parse(b"file a seq 1 type b\nfile \"b c\" seq 2 type i startoffset 9\n").unwrap();
+        let clean =
+            Manifest::parse(b"file a seq 1 type b\nfile \"b c\" seq 2 type i startoffset 9\n").unwrap();
         assert_eq!(clean.increments, [Part { name: "b c".into(), sequence: 2 }]);
         let edited = "\u{feff}# mended\r\nFILE a\tseq 1 type B\r\n\r\ntype i seq 2 file \"b c\"";
         assert_eq!(Manifest::parse(edited.as_bytes()), Ok(clean));
@@ -207,7 +211,10 @@ mod tests {
             ("file b seq 1 type i", ManifestError::Order),
         ];
         for (line, error) in cases {
-            assert_eq!(Manifest::parse(format!("file a seq 1 type b\nfile i seq 1 type i\n{line}").as_bytes()), Err((3, error)));
+            assert_eq!(
+                Manifest::parse(format!("file a seq 1 type b\nfile i seq 1 type i\n{line}").as_bytes()),
+                Err((3, error))
+            );
         }
     }
 }

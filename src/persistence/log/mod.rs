@@ -57,7 +57,14 @@ pub struct Log {
 impl Log {
     pub(super) fn new() -> Self {
         let rewrites = rewrite::Rewrites::default();
-        Self { state: State::Off, home: None, syncer: Syncer::new(), failure: None, closed_bytes: 0, rewrites }
+        Self {
+            state: State::Off,
+            home: None,
+            syncer: Syncer::new(),
+            failure: None,
+            closed_bytes: 0,
+            rewrites,
+        }
     }
 
     pub fn is_enabled(&self) -> bool {
@@ -184,7 +191,11 @@ impl State {
 pub fn append<S: Durable>(context: &mut Context<S>, batch: &[u8]) {
     let (log, config) = (&mut context.services.persistence().log, &context.core.config);
     let Some(appender) = log.state.appender() else { return };
-    appender.accept(batch, context.core.stream.taken(), config.aof_timestamp_enabled.then(|| context.db.now()));
+    appender.accept(
+        batch,
+        context.core.stream.taken(),
+        config.aof_timestamp_enabled.then(|| context.db.now()),
+    );
     if log.failure.is_none() {
         flush(context);
     }
@@ -211,7 +222,10 @@ fn report_health<S: Durable>(context: &mut Context<S>) {
     let log = &context.services.persistence().log;
     match &log.failure {
         Some(error) => {
-            context.core.log.warning(format_args!("Error writing to the AOF file: {error}. Refusing writes."));
+            context
+                .core
+                .log
+                .warning(format_args!("Error writing to the AOF file: {error}. Refusing writes."));
             context.core.clients.hold_replies();
         }
         None => {
@@ -291,7 +305,8 @@ pub(super) fn do_chores<S: Durable>(context: &mut Context<S>) -> UnixMillis {
     if is_retrying {
         flush(context);
     }
-    let next_retry = if is_retrying { context.db.now().plus_millis(WRITE_RETRY_MILLIS) } else { UnixMillis::NEVER };
+    let next_retry =
+        if is_retrying { context.db.now().plus_millis(WRITE_RETRY_MILLIS) } else { UnixMillis::NEVER };
     let next_sync = sync_if_due(context);
     context.core.memory.log_bytes = context.services.persistence().log.buffered_bytes();
     next_rewrite.min(next_retry).min(next_sync)

@@ -67,7 +67,14 @@ pub struct LogReader<R> {
 impl<R: BufRead> LogReader<R> {
     /// `input` starts at `offset` in its file.
     pub fn new(input: R, offset: u64) -> Self {
-        Self { input, unit: Unit::default(), offset, whole_offset: offset, sealed_offset: offset, hash: Xxh3Default::new() }
+        Self {
+            input,
+            unit: Unit::default(),
+            offset,
+            whole_offset: offset,
+            sealed_offset: offset,
+            hash: Xxh3Default::new(),
+        }
     }
 
     /// How much of the file is sound, as far as can be told.
@@ -156,7 +163,9 @@ impl<R: BufRead> LogReader<R> {
             self.hash.update(line);
             return Ok(());
         };
-        if line != seal(b"").as_bytes() && claim != format!("{covered}:{:016x}\r\n", self.hash.digest()).as_bytes() {
+        if line != seal(b"").as_bytes()
+            && claim != format!("{covered}:{:016x}\r\n", self.hash.digest()).as_bytes()
+        {
             self.whole_offset = self.sealed_offset;
             return Err(LogError::Checksum);
         }
@@ -206,7 +215,8 @@ mod tests {
     use super::*;
     use crate::resp::Reply;
 
-    const BATCHES: [&[&str]; 3] = [&["SET a 1", "SET b 22"], &["MULTI", "INCR a", "INCR b", "EXEC"], &["SET c 333", "DEL a"]];
+    const BATCHES: [&[&str]; 3] =
+        [&["SET a 1", "SET b 22"], &["MULTI", "INCR a", "INCR b", "EXEC"], &["SET c 333", "DEL a"]];
 
     fn log() -> Vec<u8> {
         let sealed = BATCHES.map(|commands| {

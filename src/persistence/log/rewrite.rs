@@ -93,7 +93,11 @@ impl Log {
                 Some(names.part(old.next_increment(), "incr.aof"))
             }
         };
-        let new = Manifest { base: Some(base.clone()), increments: increment.into_iter().collect(), history: Vec::new() };
+        let new = Manifest {
+            base: Some(base.clone()),
+            increments: increment.into_iter().collect(),
+            history: Vec::new(),
+        };
         // The draft comes first: beside parts that no manifest names, it shows that none was lost.
         let mut manifest_draft = new.draft(names)?;
         draft.rename(&names.path(&base))?;
@@ -104,13 +108,19 @@ impl Log {
         manifest_draft.rename(&names.manifest())?;
         let old = std::mem::replace(old, new.clone());
         files::sync_directory(&names.directory)?;
-        Ok(old.parts().chain(&old.history).filter(|part| new.parts().all(|kept| kept.name != part.name)).cloned().collect())
+        Ok(old
+            .parts()
+            .chain(&old.history)
+            .filter(|part| new.parts().all(|kept| kept.name != part.name))
+            .cloned()
+            .collect())
     }
 }
 
 /// Creates the next increment, and names it in the manifest.
 pub(super) fn add_increment(home: &mut Home, at: Offset) -> io::Result<Appender> {
-    let (mut manifest, part) = (home.manifest.clone(), home.names.part(home.manifest.next_increment(), "incr.aof"));
+    let (mut manifest, part) =
+        (home.manifest.clone(), home.names.part(home.manifest.next_increment(), "incr.aof"));
     let path = home.names.path(&part);
     let file = File::create(&path).map_err(|error| files::about(&path, error))?;
     manifest.increments.push(part);
@@ -129,7 +139,8 @@ pub fn finish_rewrite<S: Durable>(context: &mut Context<S>, product: io::Result<
         log.rewrites.not_before = context.db.now().plus_millis(pause);
         log.rewrites.failures_in_a_row += 1;
     });
-    if let (Ok(replaced), Some(home), false) = (&replaced, &log.home, context.core.config.aof_disable_auto_gc) {
+    if let (Ok(replaced), Some(home), false) = (&replaced, &log.home, context.core.config.aof_disable_auto_gc)
+    {
         for path in replaced.iter().map(|part| home.names.path(part)) {
             // The name goes now. The blocks go when the janitor closes the file.
             let file = File::open(&path);

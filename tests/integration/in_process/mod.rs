@@ -36,7 +36,8 @@ struct Clock {
 impl Bench {
     fn new(seed: u64) -> Self {
         let mut rng = SmallRng::seed_from_u64(seed);
-        let mut engine = commands::engine(Config { save: Vec::new(), ..Config::default() }, Hasher::new(&mut rng), rng);
+        let mut engine =
+            commands::engine(Config { save: Vec::new(), ..Config::default() }, Hasher::new(&mut rng), rng);
         let clock = Clock { millis: START_MILLIS, gone: None };
         let client = engine.lend().connect(Peer::Unix, &clock).unwrap();
         Self { engine, clock, client }
@@ -96,7 +97,7 @@ impl Host for Clock {
         UnixMicros(self.millis * 1000)
     }
 
-    fn reconfigure(&mut self, _: &Config, _: &Config) -> Result<(), ChangeError> {
+    fn reconfigure(&mut self, _: &Config, _: &Config, _: &[&[u8]]) -> Result<(), ChangeError> {
         Ok(())
     }
 

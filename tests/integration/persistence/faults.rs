@@ -12,13 +12,19 @@ fn start_on_faulty(disk: &Disk, policy: &str) -> (Server, Client, Client) {
     compiler.args(["-shared", "-fPIC", "tests/integration/persistence/faults.c", "-o"]).arg(&library);
     assert!(compiler.status().unwrap().success());
     let arguments = disk.arguments(&["--appendonly", "yes", "--appendfsync", policy]);
-    let server = Server::try_start_with(&Program::kermes(), &arguments, &[("LD_PRELOAD", library.to_str().unwrap())]).unwrap();
+    let server =
+        Server::try_start_with(&Program::kermes(), &arguments, &[("LD_PRELOAD", library.to_str().unwrap())])
+            .unwrap();
     let (writer, reader) = (server.connect(), server.connect());
     (server, writer, reader)
 }
 
 fn has_reply_waiting(client: &Client) -> bool {
-    client.stream.get_ref().recv_with_flags(&mut [std::mem::MaybeUninit::uninit()], libc::MSG_PEEK | libc::MSG_DONTWAIT).is_ok()
+    client
+        .stream
+        .get_ref()
+        .recv_with_flags(&mut [std::mem::MaybeUninit::uninit()], libc::MSG_PEEK | libc::MSG_DONTWAIT)
+        .is_ok()
 }
 
 /// Makes one write fail, and checks how the server behaves until the fault is lifted, and after.
@@ -33,12 +39,20 @@ fn survives(fault: &str, policy: &str, error: &str) {
     let mut late = server.connect();
     assert_eq!(say(&mut late, "INCR key").text(), format!("MISCONF Errors writing to the AOF file: {error}"));
     assert_eq!(say(&mut reader, "GET key").text(), "2");
-    assert_eq!(has_reply_waiting(&writer), (fault, policy) == ("fail-sync", "everysec"), "only what is logged is acknowledged");
+    assert_eq!(
+        has_reply_waiting(&writer),
+        (fault, policy) == ("fail-sync", "everysec"),
+        "only what is logged is acknowledged"
+    );
 
     fs::remove_file(trigger).unwrap();
     assert_eq!(writer.read().unwrap().integer(), 2);
     reader.wait_for_info("aof_last_write_status", "ok");
-    assert_eq!(reader.info("aof_rewrites").unwrap() != "0", fault == "fail-sync", "only a rewrite mends a failed sync");
+    assert_eq!(
+        reader.info("aof_rewrites").unwrap() != "0",
+        fault == "fail-sync",
+        "only a rewrite mends a failed sync"
+    );
     assert_eq!(say(&mut writer, "INCR key").integer(), 3);
     drop(server);
     assert_eq!(disk.value_after_start(LOGGED, "key").unwrap(), "3");

@@ -39,7 +39,8 @@ impl Disk {
 
     /// The log of a server that must refuse to start.
     fn refusal(&self, arguments: &[&str]) -> String {
-        let (status, log) = Server::try_start(&Program::kermes(), &self.arguments(arguments)).err().expect("it started");
+        let (status, log) =
+            Server::try_start(&Program::kermes(), &self.arguments(arguments)).err().expect("it started");
         assert_eq!(status.code(), Some(1), "{log}");
         log
     }
@@ -51,7 +52,9 @@ impl Disk {
     }
 
     fn value_after_start(&self, arguments: &[&str], key: &str) -> Option<String> {
-        Some(self.start(arguments).1.call(&["GET", key])).filter(|reply| !reply.is_null()).map(|reply| reply.text())
+        Some(self.start(arguments).1.call(&["GET", key]))
+            .filter(|reply| !reply.is_null())
+            .map(|reply| reply.text())
     }
 }
 
@@ -67,7 +70,8 @@ fn check(path: &Path) -> (bool, String) {
 #[test]
 fn stopping_saves_when_there_are_save_points() {
     let disk = Disk::new();
-    for (arguments, value, kept) in [(&["--save", "3600 1"][..], "first", "first"), (&[], "second", "first")] {
+    for (arguments, value, kept) in [(&["--save", "3600 1"][..], "first", "first"), (&[], "second", "first")]
+    {
         let (mut server, mut client) = disk.start(arguments);
         client.call(&["SET", "key", value]);
         server.signal(Signal::TERM);
@@ -109,7 +113,14 @@ fn clients_are_told_to_wait_while_the_data_loads() {
     let saved = fs::read(disk.path("dump.rdb")).unwrap();
     let socket = disk.path("socket");
     let mut process = std::process::Command::new(Program::kermes().0)
-        .args(disk.arguments(&["--port", "0", "--key-load-delay", "10000", "--unixsocket", socket.to_str().unwrap()]))
+        .args(disk.arguments(&[
+            "--port",
+            "0",
+            "--key-load-delay",
+            "10000",
+            "--unixsocket",
+            socket.to_str().unwrap(),
+        ]))
         .stdout(std::process::Stdio::null())
         .spawn()
         .unwrap();
@@ -143,7 +154,9 @@ fn parts_without_a_manifest_stop_start_up_until_it_is_written_as_told() {
     let (disk, manifest) = (Disk::new(), "appendonlydir/appendonly.aof.manifest");
     disk.run(LOGGED, "SET key value");
     fs::remove_file(disk.path(manifest)).unwrap();
-    assert!(disk.refusal(LOGGED).contains("appendonly.aof.1.base.rdb, appendonly.aof.1.incr.aof. To load them"));
+    assert!(
+        disk.refusal(LOGGED).contains("appendonly.aof.1.base.rdb, appendonly.aof.1.incr.aof. To load them")
+    );
     let text = "file appendonly.aof.1.base.rdb seq 1 type b\r\nfile appendonly.aof.1.incr.aof seq 1 type i";
     fs::write(disk.path(manifest), text).unwrap();
     assert_eq!(disk.value_after_start(LOGGED, "key").unwrap(), "value");
@@ -168,7 +181,10 @@ fn a_torn_transaction_is_cut_off_and_the_log_goes_on() {
     disk.run(LOGGED, "SET key 1");
     let foreign = [&["INCR", "key"][..], &["MULTI"], &["INCR", "key"]].map(encode).concat();
     fs::write(disk.path(INCREMENT), [fs::read(disk.path(INCREMENT)).unwrap(), foreign].concat()).unwrap();
-    assert!(disk.refusal(&["--appendonly", "yes", "--aof-load-truncated", "no"]).contains("Unexpected end of file"));
+    assert!(
+        disk.refusal(&["--appendonly", "yes", "--aof-load-truncated", "no"])
+            .contains("Unexpected end of file")
+    );
     disk.run(LOGGED, "INCRBY key 10");
     assert_eq!(disk.value_after_start(LOGGED, "key").unwrap(), "12");
 }
@@ -189,8 +205,17 @@ fn the_log_can_be_switched_on_and_off_and_rewritten_in_either_format() {
     for preamble in ["yes", "no"] {
         let disk = Disk::new();
         let (server, mut client) = disk.start(&["--aof-use-rdb-preamble", preamble]);
-        for command in ["CONFIG SET appendonly yes", "BGREWRITEAOF", "CONFIG SET appendonly no", "CONFIG SET appendonly yes"] {
-            client.send_raw(format!("INCR key\r\nSELECT 1\r\n{command}\r\nRPUSH list x\r\nSELECT 0\r\n").as_bytes()).unwrap();
+        for command in [
+            "CONFIG SET appendonly yes",
+            "BGREWRITEAOF",
+            "CONFIG SET appendonly no",
+            "CONFIG SET appendonly yes",
+        ] {
+            client
+                .send_raw(
+                    format!("INCR key\r\nSELECT 1\r\n{command}\r\nRPUSH list x\r\nSELECT 0\r\n").as_bytes(),
+                )
+                .unwrap();
             (0..5).for_each(|_| assert!(!client.read().unwrap().is_error()));
             client.wait_for_info("aof_rewrite_scheduled", "0");
             client.wait_for_info("aof_rewrite_in_progress", "0");
@@ -200,7 +225,10 @@ fn the_log_can_be_switched_on_and_off_and_rewritten_in_either_format() {
         drop(server);
         assert_eq!(fs::read_dir(disk.path("appendonlydir")).unwrap().count(), 3);
         let (_server, mut client) = disk.start(LOGGED);
-        assert_eq!(["GET key", "SELECT 1", "LLEN list"].map(|command| say(&mut client, command).text()), ["5", "OK", "4"]);
+        assert_eq!(
+            ["GET key", "SELECT 1", "LLEN list"].map(|command| say(&mut client, command).text()),
+            ["5", "OK", "4"]
+        );
     }
 }
 

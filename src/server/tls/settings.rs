@@ -1,0 +1,142 @@
+//! From the `tls-*` settings to a `rustls` configuration.
+
+use std::fmt::Display;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustls::crypto::{CryptoProvider, ring};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::{NoServerSessionStorage, ServerSessionMemoryCache, WebPkiClientVerifier};
+use rustls::version::{TLS12, TLS13};
+use rustls::{RootCertStore, ServerConfig, SupportedCipherSuite, SupportedProtocolVersion};
+
+use crate::config::{ClientCertificates, Config};
+
+#[derive(Debug, thiserror::Error)]
+#[error("{setting}: {reason}")]
+pub struct TlsError {
+    pub setting: &'static str,
+    pub reason: String,
+}
+
+fn blame<E: Display>(setting: &'static str) -> impl Fn(E) -> TlsError {
+    move |reason| TlsError { setting, reason: reason.to_string() }
+}
+
+/// `None` if there is no TLS port.
+pub fn server_config(config: &Config) -> Result<Option<Arc<ServerConfig>>, TlsError> {
+    if config.tls_port == 0 {
+        return Ok(None);
+    }
+    let provider = Arc::new(provider(config)?);
+    let builder = ServerConfig::builder_with_provider(Arc::clone(&provider));
+    let builder = builder.with_protocol_versions(&versions(config)?).map_err(blame("tls-protocols"))?;
+    let verifier = match config.tls_auth_clients {
+        ClientCertificates::No => WebPkiClientVerifier::no_client_auth(),
+        wanted => {
+            let verifier =
+                WebPkiClientVerifier::builder_with_provider(Arc::new(authorities(config)?), provider);
+            let verifier = if wanted == ClientCertificates::Optional {
+                verifier.allow_unauthenticated()
+            } else {
+                verifier
+            };
+            verifier
+                .build()
+                .map_err(|_| "it must name a certificate, unless 'tls-auth-clients' is no")
+                .map_err(blame("tls-ca-cert-file"))?
+        }
+    };
+    let chain = required(config, &config.tls_cert_file)
+        .and_then(|path| certificates(&path))
+        .map_err(blame("tls-cert-file"))?;
+    let key = required(config, &config.tls_key_file)
+        .and_then(|path| {
+            PrivateKeyDer::from_pem_file(&path).map_err(|error| format!("{}: {error}", path.display()))
+        })
+        .map_err(blame("tls-key-file"))?;
+    let mut tls = builder
+        .with_client_cert_verifier(verifier)
+        .with_single_cert(chain, key)
+        .map_err(blame("tls-key-file"))?;
+    tls.ignore_client_order = config.tls_prefer_server_ciphers;
+    tls.session_storage = match (config.tls_session_caching, config.tls_session_cache_size) {
+        (true, size @ 1..) => ServerSessionMemoryCache::new(size.min(1 << 20)),
+        _ => Arc::new(NoServerSessionStorage {}),
+    };
+    Ok(Some(Arc::new(tls)))
+}
+
+fn required(config: &Config, file: &Option<PathBuf>) -> Result<PathBuf, String> {
+    file.as_ref().map(|file| config.dir.join(file)).ok_or_else(|| "a TLS port needs it".into())
+}
+
+fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
+    let read = CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+    match read.map_err(|error| format!("{}: {error}", path.display()))? {
+        none if none.is_empty() => Err(format!("{} holds no PEM certificate", path.display())),
+        certificates => Ok(certificates),
+    }
+}
+
+fn authorities(config: &Config) -> Result<RootCertStore, TlsError> {
+    let mut store = RootCertStore::empty();
+    if let Some(file) = &config.tls_ca_cert_file {
+        for certificate in certificates(&config.dir.join(file)).map_err(blame("tls-ca-cert-file"))? {
+            store.add(certificate).map_err(blame("tls-ca-cert-file"))?;
+        }
+    }
+    if let Some(directory) = &config.tls_ca_cert_dir {
+        // Such directories also hold revocation lists and other files.
+        let files = fs::read_dir(config.dir.join(directory)).map_err(blame("tls-ca-cert-dir"))?.flatten();
+        store.add_parsable_certificates(files.filter_map(|file| certificates(&file.path()).ok()).flatten());
+    }
+    Ok(store)
+}
+
+fn versions(config: &Config) -> Result<Vec<&'static SupportedProtocolVersion>, TlsError> {
+    let names = config.tls_protocols.as_deref().unwrap_or("TLSv1.2 TLSv1.3").split_whitespace();
+    let version = |name: &str| match name.to_ascii_lowercase().as_str() {
+        "tlsv1.2" => Ok(&TLS12),
+        "tlsv1.3" => Ok(&TLS13),
+        _ => Err(format!("only TLSv1.2 and TLSv1.3 are offered, not {name}")),
+    };
+    names.map(version).collect::<Result<_, _>>().map_err(blame("tls-protocols"))
+}
+
+/// The cipher suites, narrowed to those that the settings list, and in their order.
+fn provider(config: &Config) -> Result<CryptoProvider, TlsError> {
+    let mut provider = ring::default_provider();
+    let (newer, older): (Vec<_>, Vec<_>) =
+        provider.cipher_suites.iter().partition(|suite| suite.version() == &TLS13);
+    let newer = choose(config.tls_ciphersuites.as_deref(), newer).map_err(blame("tls-ciphersuites"))?;
+    let older = choose(config.tls_ciphers.as_deref(), older).map_err(blame("tls-ciphers"))?;
+    provider.cipher_suites = [newer, older].concat();
+    Ok(provider)
+}
+
+fn choose(
+    list: Option<&str>,
+    offered: Vec<SupportedCipherSuite>,
+) -> Result<Vec<SupportedCipherSuite>, String> {
+    let Some(list) = list else { return Ok(offered) };
+    let find = |name: &str| {
+        offered.iter().copied().find(|&suite| openssl_name(suite) == name).ok_or_else(|| {
+            let names: Vec<_> = offered.iter().copied().map(openssl_name).collect();
+            format!("'{name}' is not one of {}", names.join(", "))
+        })
+    };
+    list.split(':').map(find).collect()
+}
+
+fn openssl_name(suite: SupportedCipherSuite) -> String {
+    let name = format!("{:?}", suite.suite());
+    match name.strip_prefix("TLS13_") {
+        Some(rest) => format!("TLS_{rest}"),
+        None => [("TLS_", ""), ("_WITH", ""), ("AES_", "AES"), ("POLY1305_SHA256", "POLY1305"), ("_", "-")]
+            .into_iter()
+            .fold(name, |name, (from, to)| name.replace(from, to)),
+    }
+}
