@@ -13,7 +13,8 @@
 use std::ops::{Deref, DerefMut};
 use std::{fmt, slice};
 
-use crate::collections::footprint::{Footprint, array_bytes};
+use crate::collections::footprint::{Footprint, Progress, array_bytes};
+use crate::sys::Mover;
 use crate::sys::{Address, prefetch};
 
 const LONG: u8 = u8::MAX;
@@ -47,6 +48,11 @@ impl Blob {
     #[inline]
     pub fn prefetch(&self) {
         prefetch(self.0.get());
+    }
+
+    pub fn is_stray(&self, mover: &mut Mover) -> bool {
+        // SAFETY: the block lives as long as `self`.
+        unsafe { mover.is_stray(self.0.get()) }
     }
 
     /// The sizes of the header and of the bytes after it.
@@ -107,6 +113,13 @@ impl Footprint for Blob {
     fn heap_bytes(&self, _: usize) -> usize {
         let (header, len) = self.extent();
         array_bytes::<u8>(header + len)
+    }
+
+    fn compact(&mut self, _: Progress, mover: &mut Mover) -> Option<Progress> {
+        if self.is_stray(mover) {
+            *self = self.clone();
+        }
+        None
     }
 }
 

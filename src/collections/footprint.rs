@@ -1,13 +1,32 @@
-//! How much memory a structure holds, estimated from a few of its parts.
+//! How much memory a structure holds, estimated from a few of its parts, and packing it closer.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use crate::sys::size_class;
+use crate::sys::{Mover, size_class};
 
 pub trait Footprint {
     /// The bytes that it has allocated, not counting itself. Wherever it has many parts, `samples`
     /// of them are measured and the rest taken to be alike.
     fn heap_bytes(&self, samples: usize) -> usize;
+
+    /// Moves a few of its stray blocks, and says where to go on if it has more to look at.
+    fn compact(&mut self, _progress: Progress, _mover: &mut Mover) -> Option<Progress> {
+        None
+    }
+}
+
+/// How far compacting has come within one structure. Any value is valid for any structure.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Progress(pub u128);
+
+impl Progress {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    pub fn after(index: usize) -> Self {
+        Self(index as u128 + 1)
+    }
 }
 
 /// What the allocator sets aside for `count` of `T` side by side.

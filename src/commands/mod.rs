@@ -25,7 +25,7 @@ mod transactions;
 use rand::rngs::SmallRng;
 pub use services::Services;
 
-use crate::collections::{Hasher, Vectors};
+use crate::collections::Hasher;
 use crate::config::Config;
 use crate::engine::{self, command};
 
@@ -55,6 +55,7 @@ const FAMILIES: &[Family] = &[
     server::databases::FAMILY,
     server::debug::FAMILY,
     server::info::FAMILY,
+    server::memory::FAMILY,
     server::persistence::FAMILY,
     server::persistence::WAITING,
     set::FAMILY,

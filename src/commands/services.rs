@@ -3,6 +3,7 @@
 use rand::Rng;
 
 use super::server::Identity;
+use crate::collections::Vectors;
 use crate::config::ShutdownOptions;
 use crate::engine::{self, Context, Error, Stopping};
 use crate::persistence::{self, Durable, Persistence};
@@ -11,11 +12,17 @@ use crate::sys::UnixMillis;
 pub struct Services {
     pub(super) identity: Identity,
     pub(super) persistence: Persistence,
+    /// `PFDEBUG` can turn them off.
+    pub(super) hyperloglog_vectors: Vectors,
 }
 
 impl Services {
     pub(super) fn new(rng: &mut impl Rng) -> Self {
-        Self { identity: Identity::new(rng), persistence: Persistence::new() }
+        Self {
+            identity: Identity::new(rng),
+            persistence: Persistence::new(),
+            hyperloglog_vectors: Vectors::Widest,
+        }
     }
 
     /// Brings everything into line with settings that have just changed.

@@ -52,6 +52,7 @@ impl<S: Services> Context<'_, S> {
             next_for_blocked,
             self.core.pause.end(),
             self.evict_excess(),
+            self.defragment(),
             next_for_services,
             next_for_backlogs,
         ];

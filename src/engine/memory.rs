@@ -13,6 +13,9 @@ const EVICTIONS_PER_TIME_CHECK: usize = 16;
 pub struct MemoryLimit {
     /// The log's buffer is not held against the limit: evicting for its sake would only add to it.
     pub log_bytes: usize,
+    /// What the empty server took.
+    pub startup_bytes: usize,
+    pub is_shared_with_child: bool,
     /// The most that has been in use whenever the server looked.
     pub peak_bytes: usize,
     /// While chores are working off a large excess, how far they have come. Requests then make room

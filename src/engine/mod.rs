@@ -8,6 +8,7 @@ mod call;
 mod chores;
 mod client;
 pub mod command;
+mod defrag;
 mod dispatch;
 mod effects;
 mod error;
@@ -75,6 +76,7 @@ pub struct Core {
     pub pubsub: PubSub,
     pub tracking: Tracking,
     pub pause: Pause,
+    pub defrag: defrag::Defrag,
     pub memory: memory::MemoryLimit,
     pub conditions: Conditions,
     /// What other clients are told while the server is busy.
@@ -114,6 +116,7 @@ impl<S> Engine<S> {
                 tracking: Tracking::new(hasher),
                 pause: Pause::default(),
                 memory: memory::MemoryLimit::default(),
+                defrag: defrag::Defrag::default(),
                 conditions: Conditions::empty().under(&config),
                 busy_error: None,
                 disk_error: None,

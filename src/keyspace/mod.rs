@@ -5,6 +5,7 @@
 //! so a command cannot change a key without its side effects following.
 
 mod database;
+mod defrag;
 mod disposal;
 mod edit;
 mod eviction;
@@ -15,6 +16,7 @@ mod slot;
 mod usage;
 
 pub use database::Database;
+pub use defrag::Pass;
 pub use disposal::{Disposal, Freeing, Reason};
 pub use edit::{Changes, Edit};
 pub use expiry::Hold;

@@ -91,6 +91,7 @@ pub fn do_chores<S: Durable>(context: &mut Context<S>) -> UnixMillis {
     }
     job::reap(context);
     let next = log::do_chores(context).min(snapshot::do_chores(context));
+    context.core.memory.is_shared_with_child = context.services.persistence().job.is_some();
     next.min(job::next_check(context))
 }
 

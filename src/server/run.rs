@@ -67,6 +67,7 @@ impl Server {
     pub fn run(self) -> Result<impl Sized, StartError> {
         let Self { mut engine, mut network } = self;
         engine.core.log.notice("Server initialized");
+        engine.core.memory.startup_bytes = crate::sys::allocated_bytes();
         persistence::start(&mut engine.context(&mut network))
             .map_err(|error| StartError::Data(error.to_string()))?;
         let mut is_announced = false;
@@ -82,6 +83,8 @@ impl Server {
                 is_announced = true;
             }
             network.deliver(&mut engine.lend());
+            #[cfg(target_os = "linux")]
+            crate::sys::follow_heap_size();
             let next = next_chore.min(network.next_work());
             let timeout = (next != UnixMillis::NEVER).then(|| next.since(engine.db.now()).min(SLEEP_MAX));
             network.turn(&mut engine.lend(), timeout);

@@ -1,7 +1,7 @@
 //! jemalloc as a global allocator. The binary installs it; the library never does.
 
 use std::alloc::{GlobalAlloc, Layout};
-use std::ffi::{CStr, c_int};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr;
 
 use tikv_jemalloc_sys as jemalloc;
@@ -79,42 +79,57 @@ pub struct HeapUsage {
 
 /// `None` if [`Jemalloc`] is not the program's allocator.
 pub fn heap_usage() -> Option<HeapUsage> {
-    let mut epoch = 1u64;
-    // SAFETY: `epoch` is a `uint64_t`, and writing it refreshes the statistics.
-    unsafe {
-        jemalloc::mallctl(
-            c"epoch".as_ptr(),
-            ptr::null_mut(),
-            ptr::null_mut(),
-            (&raw mut epoch).cast(),
-            size_of::<u64>(),
-        );
-    }
-    Some(HeapUsage {
-        allocated: statistic(c"stats.allocated").filter(|&bytes| bytes > 0)?,
-        active: statistic(c"stats.active")?,
-        resident: statistic(c"stats.resident")?,
+    let statistic = |name| {
+        let mut bytes = 0usize;
+        // SAFETY: each of these statistics is a `size_t`.
+        unsafe { jemalloc_call(name, Some(&mut bytes), None::<&mut ()>) };
+        bytes
+    };
+    (super::allocated_bytes() > 0).then(|| {
+        // SAFETY: `epoch` is a `uint64_t`, and writing it refreshes the statistics.
+        unsafe { jemalloc_call(c"epoch", None::<&mut ()>, Some(&mut 1u64)) };
+        let [allocated, active, resident] =
+            [c"stats.allocated", c"stats.active", c"stats.resident"].map(statistic);
+        HeapUsage { allocated, active, resident }
     })
 }
 
 /// Has a thread of jemalloc's give free pages back to the system, even while the server is idle.
-pub fn purge_in_background(mut is_on: bool) {
-    // SAFETY: this control takes one `bool`.
-    unsafe {
-        jemalloc::mallctl(
-            c"background_thread".as_ptr(),
-            ptr::null_mut(),
-            ptr::null_mut(),
-            (&raw mut is_on).cast(),
-            1,
-        )
-    };
+pub fn purge_in_background(is_on: bool) {
+    set_flag(c"background_thread", is_on);
 }
 
-fn statistic(name: &CStr) -> Option<usize> {
-    let (mut value, mut len) = (0usize, size_of::<usize>());
-    // SAFETY: jemalloc writes at most `len` bytes, and any bytes are a valid `usize`.
-    let status =
-        unsafe { jemalloc::mallctl(name.as_ptr(), (&raw mut value).cast(), &mut len, ptr::null_mut(), 0) };
-    (status == 0).then_some(value)
+pub fn purge_heap() {
+    // SAFETY: this control takes and gives nothing. Arena 4096 stands for all of them.
+    unsafe { jemalloc_call(c"arena.4096.purge", None::<&mut ()>, None::<&mut ()>) };
+}
+
+/// jemalloc's statistics in its own words.
+pub fn heap_report() -> Vec<u8> {
+    unsafe extern "C" fn append(report: *mut c_void, text: *const c_char) {
+        // SAFETY: `report` is the vector below, and `text` a C string.
+        unsafe { (*report.cast::<Vec<u8>>()).extend(CStr::from_ptr(text).to_bytes()) }
+    }
+    let mut report = Vec::<u8>::new();
+    // SAFETY: `append` is called only during this call, and may allocate.
+    unsafe { jemalloc::malloc_stats_print(Some(append), (&raw mut report).cast(), ptr::null()) };
+    report
+}
+
+pub(super) fn set_flag(name: &CStr, mut is_on: bool) {
+    // SAFETY: jemalloc refuses a value of the wrong size, and this writes nothing of ours.
+    unsafe { jemalloc_call(name, None::<&mut ()>, Some(&mut is_on)) };
+}
+
+/// A control that fails leaves `output` as it was.
+///
+/// # Safety
+/// The two types are those that the control writes and reads.
+pub(super) unsafe fn jemalloc_call<O, I>(name: &CStr, output: Option<&mut O>, input: Option<&mut I>) {
+    let (mut output_len, input_len) = (size_of::<O>(), input.as_ref().map_or(0, |_| size_of::<I>()));
+    let (output, output_len) =
+        output.map_or((ptr::null_mut(), ptr::null_mut()), |output| (&raw mut *output, &raw mut output_len));
+    let input = input.map_or(ptr::null_mut(), ptr::from_mut);
+    // SAFETY: the pointers are null or valid for the lengths given.
+    unsafe { jemalloc::mallctl(name.as_ptr(), output.cast(), output_len, input.cast(), input_len) };
 }

@@ -7,6 +7,7 @@
 
 use std::ffi::{c_uint, c_void};
 use std::ptr;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use tikv_jemalloc_sys::{extent_alloc_t, extent_hooks_t, mallctl};
@@ -89,5 +90,27 @@ fn remember(start: usize, end: usize) {
         Some(region @ (_, 0)) => *region = (start, end),
         Some(region) => *region = (region.0.min(start), region.1.max(end)),
         None => {}
+    }
+}
+
+/// Withdraws the advice while the heap is well below its peak, and gives it again when it is back.
+/// Otherwise the kernel would slowly fill the pages that were given back, to make huge ones of them.
+#[inline]
+pub fn follow_heap_size() {
+    static PEAK: AtomicUsize = AtomicUsize::new(0);
+    static IS_ADVISED: AtomicBool = AtomicBool::new(true);
+
+    let (size, is_advised) = (super::allocated_bytes(), IS_ADVISED.load(Ordering::Relaxed));
+    let peak = PEAK.load(Ordering::Relaxed).max(size);
+    PEAK.store(peak, Ordering::Relaxed);
+    if (size >= peak / 8 * if is_advised { 6 } else { 7 }) != is_advised {
+        IS_ADVISED.store(!is_advised, Ordering::Relaxed);
+        let advice = if is_advised { libc::MADV_NOHUGEPAGE } else { libc::MADV_HUGEPAGE };
+        for &(start, end) in
+            REGIONS.lock().unwrap_or_else(PoisonError::into_inner).iter().filter(|region| region.1 > 0)
+        {
+            // SAFETY: the advice changes no contents.
+            unsafe { libc::madvise(ptr::without_provenance_mut(start), end - start, advice) };
+        }
     }
 }

@@ -9,6 +9,7 @@ mod fork;
 #[cfg(target_os = "linux")]
 mod huge_pages;
 mod ledger;
+mod mover;
 mod prefetch;
 mod process;
 mod socket;
@@ -16,12 +17,13 @@ mod time;
 mod worker;
 
 pub use address::{Address, size_class};
-pub use allocator::{Jemalloc, heap_usage, purge_in_background};
+pub use allocator::{HeapUsage, Jemalloc, heap_report, heap_usage, purge_heap, purge_in_background};
 pub use copy::{Short, append_framed, copy_bytes};
 pub use fork::{Child, ChildReport, unshared_bytes};
 #[cfg(target_os = "linux")]
-pub use huge_pages::{restore_huge_pages, use_huge_pages};
+pub use huge_pages::{follow_heap_size, restore_huge_pages, use_huge_pages};
 pub use ledger::{allocated_bytes, settle_heap_balance};
+pub use mover::Mover;
 pub use prefetch::prefetch;
 pub use process::{
     Whose, core_count, cpu_time, local_time, raise_open_files_limit, resident_bytes, start_writeback,

@@ -19,10 +19,10 @@ use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::{ptr, slice};
 
-use super::Kind;
+use super::{Kind, Value};
 use crate::collections::Buffer;
-use crate::collections::footprint::Footprint;
-use crate::sys::{Address, UnixMillis, copy_bytes, prefetch, size_class};
+use crate::collections::footprint::{Footprint, Progress};
+use crate::sys::{Address, Mover, UnixMillis, copy_bytes, prefetch, size_class};
 
 const KIND: u8 = 0b0000_0111;
 const FORM: u8 = 0b0001_1000;
@@ -283,6 +283,30 @@ impl Entry {
         let large = self.large().map(|large| unsafe { &*large });
         size_class(self.shape().size())
             + large.map_or(0, |large| size_class(size_of_val(large)) + large.heap_bytes(samples))
+    }
+
+    /// Moves stray blocks, as [`Footprint::compact`] does. A boxed value of at most `whole_size_max`
+    /// elements is copied whole if its box is stray, since its other blocks are as old.
+    pub fn compact(
+        &mut self,
+        progress: Progress,
+        whole_size_max: usize,
+        mover: &mut Mover,
+    ) -> Option<Progress> {
+        let is_start = progress == Progress::default();
+        // SAFETY: the entry owns its block.
+        if is_start && unsafe { mover.is_stray(self.0.get()) } {
+            self.move_to(self.copy_bits(self.key(), self.deadline(), self.shape().payload_len));
+        }
+        let large = self.large()?;
+        // SAFETY: the entry owns the box, and is borrowed exclusively.
+        unsafe {
+            if is_start && self.size() <= whole_size_max && mover.is_stray(large.cast()) {
+                self.set_box((*large).duplicate());
+                return None;
+            }
+            (*large).compact(progress, mover)
+        }
     }
 
     /// Starts loading the header and, for a small entry, all that follows it.

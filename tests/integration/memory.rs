@@ -93,3 +93,56 @@ fn a_large_value_is_freed_in_the_background_however_it_goes() {
         assert!(number(&mut client, "used_memory") < empty + 200_000);
     }
 }
+
+#[test]
+fn defragmenting_packs_keys_and_members_and_changes_nothing() {
+    let arguments = ["--active-defrag-ignore-bytes", "1mb", "--active-defrag-cycle-min", "75"];
+    let server = Server::start(&Program::kermes(), &arguments);
+    let mut client = server.connect();
+    let long = |name: &[u8]| [name, &VALUE].concat();
+    let doomed = |name: &[u8]| {
+        if name.ends_with(b"0") || name.ends_with(b"5") { b"none".to_vec() } else { name.to_vec() }
+    };
+    each(&mut client, 0..40_000, set);
+    each(&mut client, 0..40_000, |name| encode(&[b"HSET", &b"hash"[..], name, &VALUE]));
+    each(&mut client, 0..40_000, |name| encode(&[b"ZADD", &b"ranks"[..], name, &long(name)]));
+    each(&mut client, 0..40_000, |name| encode(&[b"DEL", &doomed(name)[..]]));
+    each(&mut client, 0..40_000, |name| encode(&[b"HDEL", &b"hash"[..], &doomed(name)]));
+    each(&mut client, 0..40_000, |name| encode(&[b"ZREM", &b"ranks"[..], &long(&doomed(name))]));
+    let contents = |client: &mut Client| {
+        [&["HGETALL", "hash"][..], &["ZRANGE", "ranks", "0", "-1"], &["MGET", "5", "39990"]]
+            .map(|command| client.call(command))
+    };
+    let (before, wasted) = (contents(&mut client), number(&mut client, "allocator_frag_bytes"));
+    assert!(wasted > 10_000_000, "{wasted}");
+    client.call(&["CONFIG", "SET", "activedefrag", "yes"]);
+    assert!((0..100_000).any(|_| number(&mut client, "active_defrag_hits") > 0));
+    client.wait_for_info("active_defrag_running", "0");
+    let left = number(&mut client, "allocator_frag_bytes");
+    assert!(left < wasted / 5, "{left} of {wasted}");
+    assert!(contents(&mut client) == before);
+}
+
+#[test]
+fn memory_usage_agrees_with_what_a_key_really_takes() {
+    let server = Server::start(&Program::kermes(), &[]);
+    let mut client = server.connect();
+    for command in [
+        "APPEND k #",
+        "RPUSH k #",
+        "SADD k m#",
+        "HSET k # #",
+        "ZADD k # #",
+        "XADD k * field #",
+        "ARSET k # m#",
+    ] {
+        let empty = number(&mut client, "used_memory");
+        each(&mut client, 100_000..200_000, |name| {
+            (command.replace('#', str::from_utf8(name).unwrap()) + "\r\n").into_bytes()
+        });
+        let real = number(&mut client, "used_memory") - empty;
+        let estimate = client.call(&["MEMORY", "USAGE", "k", "SAMPLES", "0"]).integer();
+        assert!((real - estimate).abs() < 20_000 + real / 20, "{command}: {estimate} for {real}");
+        client.call(&["FLUSHALL", "SYNC"]);
+    }
+}

@@ -46,6 +46,7 @@ fn start(threads: &str) -> (Server, Client, u16) {
 fn connect(port: u16, identity: Option<&str>) -> Stream {
     let mut authorities = RootCertStore::empty();
     authorities.add(certificate("ca")).unwrap();
+    #[allow(deprecated, reason = "the server is built with this provider alone")]
     let builder = ClientConfig::builder().with_root_certificates(authorities);
     let config = match identity {
         Some(name) => {

@@ -41,7 +41,8 @@ use segment::{Prefix, Seat, Segment, top_bits};
 pub use traverse::{Cursor, Iter};
 
 use super::{Blob, Hasher, Key, KeyHash};
-use crate::collections::footprint::{Footprint, array_bytes, extrapolated};
+use crate::collections::footprint::{Footprint, Progress, array_bytes, extrapolated};
+use crate::sys::Mover;
 use crate::sys::{UnixMillis, prefetch};
 
 /// What a dict holds: a pointer to a key and whatever goes with it.
@@ -248,5 +249,11 @@ fn same_bytes(left: &[u8], right: &[u8]) -> bool {
 impl<T: Item + Footprint> Footprint for Dict<T> {
     fn heap_bytes(&self, samples: usize) -> usize {
         self.table_bytes() + extrapolated(self.iter().map(|item| item.heap_bytes(samples)), samples)
+    }
+
+    fn compact(&mut self, progress: Progress, mover: &mut Mover) -> Option<Progress> {
+        let mut slot = progress.index();
+        self.next_from(&mut slot)?.compact(Progress::default(), mover);
+        Some(Progress::after(slot))
     }
 }

@@ -3,6 +3,7 @@
 //! A key's bucket is random already, so going round is as fair as drawing lots. It also looks at
 //! every item once before it looks at any twice, and knows what to prefetch.
 
+use super::bucket::SLOTS;
 use super::traverse::BUCKET_STRIDE;
 use super::{Dict, Item, Place};
 use crate::sys::{UnixMillis, prefetch};
@@ -59,6 +60,21 @@ impl<T: Item> Dict<T> {
         }
         if among == Among::ItemsWithDeadlines {
             segment.tighten_bucket(index);
+        }
+    }
+
+    /// The first item in or after slot number `slot` of the whole table. Moves `slot` to it.
+    pub fn next_from(&mut self, slot: &mut usize) -> Option<&mut T> {
+        let buckets = self.segments[0].buckets.len();
+        loop {
+            let (segment, bucket) = (self.segments.get(*slot / SLOTS / buckets)?, *slot / SLOTS % buckets);
+            if let Some(ahead) = segment.buckets.get(bucket + 2).filter(|_| slot.is_multiple_of(SLOTS)) {
+                ahead.items().for_each(T::prefetch);
+            }
+            if segment.buckets[bucket].get(*slot % SLOTS).is_some() {
+                return self.segments[*slot / SLOTS / buckets].buckets[bucket].get_mut(*slot % SLOTS);
+            }
+            *slot += 1;
         }
     }
 

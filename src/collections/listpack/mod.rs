@@ -28,7 +28,8 @@ use either::Either;
 pub use iter::{Groups, Iter};
 
 use super::Element;
-use crate::collections::footprint::Footprint;
+use crate::collections::footprint::{Footprint, Progress};
+use crate::sys::Mover;
 
 /// The bytes of a listpack with no elements.
 pub const EMPTY: [u8; 7] = [7, 0, 0, 0, 0, 0, TERMINATOR];
@@ -198,5 +199,9 @@ impl<'a> Listpack<&'a [u8]> {
 impl<B: Footprint> Footprint for Listpack<B> {
     fn heap_bytes(&self, samples: usize) -> usize {
         self.0.heap_bytes(samples)
+    }
+
+    fn compact(&mut self, progress: Progress, mover: &mut Mover) -> Option<Progress> {
+        self.0.compact(progress, mover)
     }
 }

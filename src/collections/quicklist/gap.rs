@@ -8,7 +8,8 @@
 use std::ops::Range;
 
 use crate::collections::Buffer;
-use crate::collections::footprint::{Footprint, array_bytes};
+use crate::collections::footprint::{Footprint, Progress, array_bytes};
+use crate::sys::Mover;
 use crate::sys::size_class;
 
 /// A buffer that moves the shorter side of an edit. At either end of a listpack, that is only its
@@ -95,5 +96,10 @@ impl AsMut<[u8]> for Gapped {
 impl Footprint for Gapped {
     fn heap_bytes(&self, _: usize) -> usize {
         array_bytes::<u8>(self.bytes.capacity())
+    }
+
+    fn compact(&mut self, _: Progress, mover: &mut Mover) -> Option<Progress> {
+        mover.renew(&mut self.bytes);
+        None
     }
 }

@@ -31,7 +31,8 @@ use node::Node;
 pub use node::NodeBytes;
 
 use super::{Element, End, Listpack, listpack};
-use crate::collections::footprint::Footprint;
+use crate::collections::footprint::{Footprint, Progress};
+use crate::sys::Mover;
 
 /// The longest element that a list can hold. A longer one panics, so callers check first.
 pub const ELEMENT_BYTES_MAX: usize = listpack::BYTES_MAX - 32;
@@ -172,5 +173,10 @@ impl Quicklist {
 impl Footprint for Quicklist {
     fn heap_bytes(&self, samples: usize) -> usize {
         self.nodes.heap_bytes(samples)
+    }
+
+    fn compact(&mut self, progress: Progress, mover: &mut Mover) -> Option<Progress> {
+        self.nodes.get_mut(progress.index())?.compact(Progress::default(), mover);
+        Some(Progress::after(progress.index()))
     }
 }

@@ -4,8 +4,9 @@ use std::borrow::Cow;
 
 use super::NodeLimit;
 use super::gap::Gapped;
-use crate::collections::footprint::{Footprint, array_bytes};
+use crate::collections::footprint::{Footprint, Progress, array_bytes};
 use crate::collections::{Element, Listpack, listpack, lzf};
+use crate::sys::Mover;
 
 /// What an element is taken to add to a node beyond its text.
 const ENTRY_OVERHEAD: usize = 8;
@@ -188,5 +189,13 @@ impl Footprint for Node {
             Body::Open(listpack) => listpack.heap_bytes(samples),
             Body::Compressed { lzf, .. } => array_bytes::<u8>(lzf.len()),
         }
+    }
+
+    fn compact(&mut self, progress: Progress, mover: &mut Mover) -> Option<Progress> {
+        match &mut self.body {
+            Body::Open(listpack) => _ = listpack.compact(progress, mover),
+            Body::Compressed { lzf, .. } => mover.renew_slice(lzf),
+        }
+        None
     }
 }

@@ -12,9 +12,11 @@ use std::ptr;
 
 use super::order::Order;
 use super::sort_key::{SortKey, Sorted, Unique};
+use crate::collections::dict::Cursor;
 use crate::collections::dict::Item;
-use crate::collections::footprint::Footprint;
+use crate::collections::footprint::{Footprint, Progress};
 use crate::collections::{Blob, Dict, Hasher, Key};
+use crate::sys::Mover;
 
 const SCORE_BYTES: usize = size_of::<f64>();
 
@@ -175,5 +177,20 @@ impl Footprint for Member {
 impl Footprint for SortedSet {
     fn heap_bytes(&self, samples: usize) -> usize {
         self.order.heap_bytes(samples) + self.dict.table_bytes()
+    }
+
+    /// Both indices point to a member, so it moves by leaving and joining again.
+    fn compact(&mut self, progress: Progress, mover: &mut Mover) -> Option<Progress> {
+        let mut strays = Vec::new();
+        let cursor = self.scan(Cursor(progress.0 as u64), 1, |member| {
+            if member.0.is_stray(mover) {
+                strays.push((member.name().to_vec(), member.score()));
+            }
+        });
+        for (name, score) in strays {
+            self.remove(Key::new(&name));
+            self.insert(Key::new(&name), score);
+        }
+        (cursor != Cursor::START).then_some(Progress(cursor.0.into()))
     }
 }

@@ -85,6 +85,7 @@ fn config_resetstat(call: &mut Call) -> Outcome {
     call.core.stats = Stats::new(call.table.all().len(), call.host.traffic());
     call.db.stats = KeyspaceStats::default();
     call.db.disposal.reset_count();
+    (call.core.defrag.moved, call.core.defrag.kept, call.core.defrag.time) = Default::default();
     call.services.persistence.reset_counts();
     call.reply.ok();
     Ok(())

@@ -28,7 +28,7 @@ type Section = (&'static str, Shown, fn(&Call, &mut Report));
 const SECTIONS: &[Section] = &[
     ("Server", Shown::ByDefault, server),
     ("Clients", Shown::ByDefault, clients),
-    ("Memory", Shown::ByDefault, memory),
+    ("Memory", Shown::ByDefault, super::memory::report),
     ("Persistence", Shown::ByDefault, super::persistence::report),
     ("Stats", Shown::ByDefault, stats),
     ("Replication", Shown::ByDefault, replication),
@@ -51,7 +51,7 @@ impl Report {
         self.0 += "\r\n";
     }
 
-    fn size(&mut self, name: &str, bytes: usize) {
+    pub fn size(&mut self, name: &str, bytes: usize) {
         self.field(name, bytes);
         match (bytes.max(1).ilog(1024)) as usize {
             0 => self.field(format_args!("{name}_human"), format_args!("{bytes}B")),
@@ -119,33 +119,6 @@ fn clients(call: &Call, report: &mut Report) {
     report.field("total_blocking_keys_on_nokey", core.blocked.restless_key_count());
 }
 
-fn memory(call: &Call, report: &mut Report) {
-    let (used, heap, resident) = (sys::allocated_bytes(), sys::heap_usage(), sys::resident_bytes());
-    if let Some(heap) = heap {
-        report.size("used_memory", used);
-        report.size("used_memory_peak", used.max(call.core.memory.peak_bytes));
-        report.field(
-            "mem_not_counted_for_evict",
-            call.core.memory.log_bytes + call.core.stream.buffered_bytes(),
-        );
-        report.field("allocator_allocated", heap.allocated);
-        report.field("allocator_active", heap.active);
-        report.field("allocator_resident", heap.resident);
-        report.field("mem_allocator", "jemalloc");
-    }
-    if let Some(resident) = resident {
-        report.size("used_memory_rss", resident);
-    }
-    if let Some(resident) = resident.filter(|_| used > 0) {
-        report.field("mem_fragmentation_ratio", format_args!("{:.2}", resident as f64 / used as f64));
-    }
-    report.size("total_system_memory", sys::system_memory_bytes());
-    report.size("maxmemory", call.core.config.maxmemory);
-    report.field("maxmemory_policy", call.core.config.maxmemory_policy);
-    report.field("lazyfree_pending_objects", call.db.disposal.pending());
-    report.field("lazyfreed_objects", call.db.disposal.freed());
-}
-
 fn stats(call: &Call, report: &mut Report) {
     let (stats, keys, traffic) = (&call.core.stats, &call.db.stats, call.host.traffic());
     let (rates, traffic) = (stats.rates(call.db.now(), traffic), traffic.since(stats.traffic_baseline));
@@ -175,6 +148,12 @@ fn stats(call: &Call, report: &mut Report) {
     report.field("tracking_total_keys", tracking.key_count());
     report.field("tracking_total_items", tracking.reader_count());
     report.field("tracking_total_prefixes", tracking.prefix_count());
+    report.field("active_defrag_hits", call.core.defrag.moved);
+    report.field("active_defrag_misses", call.core.defrag.kept);
+    report.field(
+        "total_active_defrag_time",
+        call.core.timer.rate().duration(call.core.defrag.time).as_millis(),
+    );
     report.field("latest_fork_usec", call.services.persistence.job_stats.latest_fork.as_micros());
     report.field("total_forks", call.services.persistence.job_stats.forks);
     report.field("total_error_replies", stats.error_replies);

@@ -5,6 +5,7 @@ pub mod command;
 pub mod databases;
 pub mod debug;
 pub mod info;
+pub mod memory;
 pub mod persistence;
 
 use std::time::Instant;

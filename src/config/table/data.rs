@@ -67,19 +67,19 @@ macro_rules! data { ($($earlier:tt)*) => { rows! { $($earlier)*
     /// Keep histograms of the memory that keys take.
     NotYet key_memory_histograms: bool = false, YesNo;
     /// Move values in the background to give fragmented memory back.
-    NotYet activedefrag: bool = false, YesNo;
+    InEffect activedefrag: bool = false, YesNo;
     /// Wasted memory below which nothing is moved.
-    NotYet active_defrag_ignore_bytes: usize = 100 << 20, Size(1, SIZE_MAX);
+    InEffect active_defrag_ignore_bytes: usize = 100 << 20, Size(1, SIZE_MAX);
     /// The percentage of waste at which moving starts.
-    NotYet active_defrag_threshold_lower: u32 = 10, Integer(0, 1000);
+    InEffect active_defrag_threshold_lower: u32 = 10, Integer(0, 1000);
     /// The percentage of waste at which moving works hardest.
-    NotYet active_defrag_threshold_upper: u32 = 100, Integer(0, 1000);
+    InEffect active_defrag_threshold_upper: u32 = 100, Integer(0, 1000);
     /// The percentage of CPU spent on moving when it starts.
-    NotYet active_defrag_cycle_min: u32 = 1, Integer(1, 99);
+    InEffect active_defrag_cycle_min: u32 = 1, Integer(1, 99);
     /// The percentage of CPU spent on moving at its hardest.
-    NotYet active_defrag_cycle_max: u32 = 25, Integer(1, 99);
+    InEffect active_defrag_cycle_max: u32 = 25, Integer(1, 99);
     /// The most elements of one collection that are moved in a single step.
-    NotYet active_defrag_max_scan_fields: usize = 1000, Integer(1, LONG_MAX);
+    InEffect active_defrag_max_scan_fields: usize = 1000, Integer(1, LONG_MAX);
     /// Let an allocator thread return unused memory to the system.
     InEffect jemalloc_bg_thread: bool = true, YesNo;
     /// Turn transparent huge pages off for the process.

@@ -108,6 +108,10 @@ fn versions(config: &Config) -> Result<Vec<&'static SupportedProtocolVersion>, T
 
 /// The cipher suites, narrowed to those that the settings list, and in their order.
 fn provider(config: &Config) -> Result<CryptoProvider, TlsError> {
+    #[allow(
+        deprecated,
+        reason = "the provider with post-quantum key exchange needs more than a C compiler to build"
+    )]
     let mut provider = ring::default_provider();
     let (newer, older): (Vec<_>, Vec<_>) =
         provider.cipher_suites.iter().partition(|suite| suite.version() == &TLS13);

@@ -12,8 +12,9 @@
 
 use super::{Field, Lifetime};
 use crate::collections::dict::{Item, Place, Sweep};
-use crate::collections::footprint::Footprint;
+use crate::collections::footprint::{Footprint, Progress};
 use crate::collections::{Blob, Dict, Element, Hasher, Key};
+use crate::sys::Mover;
 use crate::sys::UnixMillis;
 
 const HAS_DEADLINE: u8 = 0x80;
@@ -188,10 +189,18 @@ impl Footprint for Table {
     fn heap_bytes(&self, samples: usize) -> usize {
         self.records.heap_bytes(samples)
     }
+
+    fn compact(&mut self, progress: Progress, mover: &mut Mover) -> Option<Progress> {
+        self.records.compact(progress, mover)
+    }
 }
 
 impl Footprint for Record {
     fn heap_bytes(&self, samples: usize) -> usize {
         self.0.heap_bytes(samples)
+    }
+
+    fn compact(&mut self, progress: Progress, mover: &mut Mover) -> Option<Progress> {
+        self.0.compact(progress, mover)
     }
 }

@@ -22,7 +22,8 @@ use ref_cast::RefCast;
 pub use trim::{Precision, Threshold, Trim, Trimmed};
 
 use super::{Body, BodyMut, Entry, Kind, Typed, Value};
-use crate::collections::footprint::Footprint;
+use crate::collections::footprint::{Footprint, Progress};
+use crate::sys::Mover;
 use crate::sys::UnixMillis;
 
 /// The name of a group, a consumer, a producer or a message, shared by the maps that mention it.
@@ -162,5 +163,12 @@ impl Footprint for Parts {
         self.log.nodes.heap_bytes(samples)
             + self.groups.heap_bytes(samples)
             + self.producers.heap_bytes(samples)
+    }
+
+    fn compact(&mut self, progress: Progress, mover: &mut Mover) -> Option<Progress> {
+        let from = Id { millis: (progress.0 >> 64) as u64, sequence: progress.0 as u64 };
+        let (id, node) = self.log.nodes.range_mut(from..).next()?;
+        node.compact(Progress::default(), mover);
+        (u128::from(id.millis) << 64 | u128::from(id.sequence)).checked_add(1).map(Progress)
     }
 }

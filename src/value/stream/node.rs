@@ -17,9 +17,10 @@ use std::iter;
 use std::ops::{ControlFlow, Range};
 
 use super::Id;
-use crate::collections::footprint::{Footprint, array_bytes};
+use crate::collections::footprint::{Footprint, Progress, array_bytes};
 use crate::collections::listpack::{self, Iter, Position};
 use crate::collections::{Buffer, Element, Listpack};
+use crate::sys::Mover;
 
 const DEAD: i64 = 1;
 const SHARES_NAMES: i64 = 2;
@@ -330,10 +331,19 @@ impl Footprint for Node {
     fn heap_bytes(&self, samples: usize) -> usize {
         self.0.heap_bytes(samples)
     }
+
+    fn compact(&mut self, progress: Progress, mover: &mut Mover) -> Option<Progress> {
+        self.0.compact(progress, mover)
+    }
 }
 
 impl Footprint for Room {
     fn heap_bytes(&self, _: usize) -> usize {
         array_bytes::<u8>(self.0.len())
+    }
+
+    fn compact(&mut self, _: Progress, mover: &mut Mover) -> Option<Progress> {
+        mover.renew_slice(&mut self.0);
+        None
     }
 }
