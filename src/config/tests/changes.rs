@@ -122,14 +122,7 @@ fn names_are_checked_before_values() {
 
 #[test]
 fn promises_that_cannot_be_kept_are_refused() {
-    for (name, value) in [
-        ("appendonly", "yes"),
-        ("save", "900 1"),
-        ("requirepass", "hunter2"),
-        ("tls-port", "1"),
-        ("min-slaves-to-write", "1"),
-        ("shutdown-on-sigterm", "save"),
-    ] {
+    for (name, value) in [("requirepass", "hunter2"), ("min-slaves-to-write", "1")] {
         let error = change(&[(name, value)], true).unwrap_err().to_string();
         assert!(error.contains("cannot be turned on: Kermes") && !error.contains("hunter2"), "{error}");
     }

@@ -108,7 +108,7 @@ fn bad_files_name_the_line_and_the_cause() {
         ("logfile 'a", "FILE, line 1: Unbalanced quotes"),
         ("unixsocketperm 888", "'unixsocketperm 888': argument couldn't be parsed as an octal number"),
         ("p\0o\0r\0t\0", "UTF-16"),
-        ("port 1\nappendonly yes\nport 2", "FILE, line 2: appendonly cannot be turned on"),
+        ("port 1\ncluster-enabled yes\nport 2", "FILE, line 2: cluster-enabled cannot be turned on"),
         ("cluster-enabled yes", "no cluster mode"),
         ("slaveof a 1", "replicaof cannot be turned on"),
         ("loadmodule a.so", "Kermes loads no modules"),
@@ -142,8 +142,9 @@ fn passwords_are_never_repeated() {
 #[test]
 fn a_later_line_can_turn_off_what_would_be_refused() {
     let config =
-        load("appendonly yes\nsave 900 1\nsave 60 5\n", &["--appendonly", "no", "--save", ""]).unwrap();
-    assert!(!config.appendonly && config.save.is_empty());
+        load("cluster-enabled yes\nsave 900 1\nsave 60 5\n", &["--cluster-enabled", "no", "--save", ""])
+            .unwrap();
+    assert!(!config.cluster_enabled && config.save.is_empty());
 }
 
 #[test]
