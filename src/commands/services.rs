@@ -7,6 +7,7 @@ use crate::collections::Vectors;
 use crate::config::ShutdownOptions;
 use crate::engine::{self, Context, Error, Stopping};
 use crate::persistence::{self, Durable, Persistence};
+use crate::rdb::Checksum;
 use crate::sys::UnixMillis;
 
 pub struct Services {
@@ -14,6 +15,8 @@ pub struct Services {
     pub(super) persistence: Persistence,
     /// `PFDEBUG` can turn them off.
     pub(super) hyperloglog_vectors: Vectors,
+    /// What `DEBUG SET-SKIP-CHECKSUM-VALIDATION` has chosen.
+    pub(super) payload_checksum: Checksum,
 }
 
 impl Services {
@@ -22,6 +25,7 @@ impl Services {
             identity: Identity::new(rng),
             persistence: Persistence::new(),
             hyperloglog_vectors: Vectors::Widest,
+            payload_checksum: Checksum::Verify,
         }
     }
 

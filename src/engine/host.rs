@@ -1,6 +1,6 @@
 //! What the engine needs from whatever runs it.
 
-use super::{ClientId, Guest};
+use super::{Breakdown, ClientId, Errand, Guest};
 use crate::config::{ChangeError, Config};
 use crate::sys::UnixMicros;
 
@@ -13,6 +13,9 @@ pub trait Host {
 
     /// Whether the client's end is still open, even if the engine has not been told otherwise yet.
     fn is_connected(&self, client: ClientId) -> bool;
+
+    /// Talks to another server, and returns when that is over. The replies so far stay after a failure.
+    fn run_errand(&mut self, errand: Errand) -> Result<(), Breakdown>;
 
     /// Totals since the start.
     fn traffic(&self) -> Traffic;

@@ -11,6 +11,7 @@ pub mod command;
 mod defrag;
 mod dispatch;
 mod effects;
+mod errand;
 mod error;
 mod guest;
 mod host;
@@ -37,6 +38,7 @@ pub use client::{Client, ClientId, Clients, Ending, Labels, Modes, Output, Peer,
 use command::CommandTable;
 pub use dispatch::Context;
 pub use effects::Cause;
+pub use errand::{Breakdown, Errand, Round};
 pub use error::{Error, Outcome};
 pub use guest::{Departure, Guest, Lent, Pace};
 pub use host::{Host, Traffic};

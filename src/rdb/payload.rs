@@ -55,9 +55,8 @@ fn function(input: &mut Input<&[u8]>) -> Result<Vec<u8>> {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Checksum {
-    #[default]
     Verify,
     Ignore,
 }

@@ -90,6 +90,17 @@ impl FloatText {
         text
     }
 
+    /// With the fewest digits even for a whole number, as in `1e+9`.
+    pub fn shortest(value: f64) -> Self {
+        if value == 0.0 || !value.is_finite() {
+            return Self::new(value);
+        }
+        let mut text = Self { bytes: [0; _], length: 0 };
+        text.push(if value < 0.0 { b"-" } else { b"" });
+        text.push_shortest(value.abs());
+        text
+    }
+
     /// As C's `%.17g` prints it, which is how `ZSCAN` gives the scores of a large set: `0.10000000000000001`.
     pub fn with_17_digits(value: f64) -> Self {
         if !value.is_finite() || value.abs() < 1e17 && value.fract() == 0.0 {

@@ -13,7 +13,7 @@ use super::listeners::{Listeners, Security};
 use super::tls::{self, Session};
 use super::turn::Agenda;
 use crate::config::{ChangeError, Config};
-use crate::engine::{ClientId, Guest, Host, Traffic};
+use crate::engine::{Breakdown, ClientId, Errand, Guest, Host, Traffic};
 use crate::resp::Limits;
 use crate::sys::{self, UnixMicros};
 
@@ -120,6 +120,10 @@ impl Host for Network {
 
     fn is_connected(&self, client: ClientId) -> bool {
         self.sockets[client.index()].as_ref().is_some_and(|socket| !sys::has_hung_up(socket))
+    }
+
+    fn run_errand(&mut self, errand: Errand) -> Result<(), Breakdown> {
+        super::errand::run(errand)
     }
 
     fn traffic(&self) -> Traffic {

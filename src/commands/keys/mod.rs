@@ -1,6 +1,8 @@
 //! Commands for keys of any type.
 
+pub mod dump;
 pub mod expire;
+pub mod migrate;
 pub mod object;
 pub mod search;
 

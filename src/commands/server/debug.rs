@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use super::admin::{ADMIN, permits};
+use super::digest;
 use super::persistence;
 use crate::collections::{Key, parse_integer};
 use crate::commands::prelude::*;
 use crate::commands::support::help::reply_with_help;
 use crate::config::{Config, parse_size};
 use crate::keyspace::Hold;
+use crate::rdb::{self, Checksum};
 use crate::resp::parse_float;
 use crate::value::string::Source;
 use crate::value::{List, Value};
@@ -33,6 +35,13 @@ const LEVERS: &[Command] = &[
         "Makes each element of this size start a new node of its quicklist, as a huge one does. 0 undoes that.",
     ),
     Command::new("object", -3, object).docs("", "key", "Describes how a key is stored."),
+    Command::new("digest", 2, digest::digest).docs("", "", "Returns a fingerprint of all the data."),
+    Command::new("digest-value", -2, digest::digest_value).docs("", "[key...]", "Returns a fingerprint of each value."),
+    Command::new("set-skip-checksum-validation", 3, set_skip_checksum_validation).docs(
+        "",
+        "<0|1>",
+        "With 1, RESTORE ignores a payload's checksum. It still checks the value.",
+    ),
     Command::new("populate", -3, populate).docs(
         "",
         "count:int [prefix] [size:int]",
@@ -89,6 +98,12 @@ fn set_allow_access_expired(call: &mut Call) -> Outcome {
     Ok(())
 }
 
+fn set_skip_checksum_validation(call: &mut Call) -> Outcome {
+    call.services.payload_checksum = if is_on(call.args[2]) { Checksum::Ignore } else { Checksum::Verify };
+    call.reply.ok();
+    Ok(())
+}
+
 fn is_on(arg: &[u8]) -> bool {
     parse_integer(arg).is_some_and(|number| number != 0)
 }
@@ -104,11 +119,13 @@ fn object(call: &mut Call) -> Outcome {
     let entry = call.db.database().keys().get(call.key(2)).ok_or(Error::NO_SUCH_KEY)?;
     let (address, encoding, idle) =
         (entry.key().as_ptr(), entry.encoding(), call.db.usage.idle_time(entry.access()).as_secs());
-    let lru = entry.access().number();
+    let (lru, len) =
+        (entry.access().number(), rdb::serialized_len(entry, rdb::Options::new(&call.core.config)));
     let nodes =
         entry.typed().ok().and_then(|list| describe_nodes(list, &call.core.config)).unwrap_or_default();
     call.reply.status(&format!(
-        "Value at:{address:p} refcount:1 encoding:{encoding} lru:{lru} lru_seconds_idle:{idle}{nodes}"
+        "Value at:{address:p} refcount:1 encoding:{encoding} serializedlength:{len} lru:{lru} \
+         lru_seconds_idle:{idle}{nodes}"
     ));
     Ok(())
 }

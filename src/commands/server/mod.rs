@@ -4,6 +4,7 @@ pub mod admin;
 pub mod command;
 pub mod databases;
 pub mod debug;
+mod digest;
 pub mod info;
 pub mod memory;
 pub mod persistence;

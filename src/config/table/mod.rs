@@ -42,6 +42,7 @@ const SESSIONS_BY_COUNT: &str = "Kermes bounds its TLS sessions by number only";
 const NO_CLUSTER: &str = "Kermes is a single node, with no cluster mode";
 const NO_MODULES: &str = "Kermes loads no modules";
 const HUGE_PAGES: &str = "A large heap is faster on huge pages; the system can still refuse them";
+const ALWAYS_CHECKED: &str = "Kermes checks every value in depth as it loads";
 const NO_TICK: &str = "Kermes does background work when it is due, not on a periodic tick";
 const OWN_BATCHING: &str = "Kermes sizes its own batches of work";
 const NO_CRASH_REPORT: &str = "Kermes has no crash report or watchdog";

@@ -15,7 +15,7 @@ macro_rules! persistence { ($($earlier:tt)*) => { rows! { $($earlier)*
     /// Flush a snapshot to disk bit by bit as it is written.
     InEffect rdb_save_incremental_fsync: bool = true, YesNo;
     /// Whose serialised values are checked in depth as they load.
-    NotYet sanitize_dump_payload: PayloadChecks = PayloadChecks::No, OneOf;
+    Ignored(ALWAYS_CHECKED) sanitize_dump_payload: PayloadChecks = PayloadChecks::No, OneOf;
     /// For tests: microseconds to wait after saving each key.
     InEffect rdb_key_save_delay: i32 = 0, Integer(-INT_MAX - 1, INT_MAX), HIDDEN;
     /// For tests: microseconds to wait after loading each key.

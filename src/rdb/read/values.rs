@@ -13,7 +13,7 @@ use crate::sys::UnixMillis;
 use crate::value::array::INDEX_END;
 use crate::value::hash::{Layout, Record};
 use crate::value::string::{INLINE_BYTES_MAX, Source};
-use crate::value::{Array, Entry, Hash, List, Set, SortedSet, Str, Tuning, Typed, Value};
+use crate::value::{Array, Entry, Hash, Kind, List, Set, SortedSet, Str, Tuning, Typed, Value};
 
 /// What a value is read for.
 #[derive(Clone, Copy)]
@@ -42,7 +42,9 @@ pub fn value(input: &mut Input<impl BufRead>, tag: u8, target: Target) -> Result
 
 fn collection(input: &mut Input<impl BufRead>, tag: u8, target: Target) -> Result<Entry> {
     Ok(match tag {
-        tag::LIST | tag::LIST_ZIPLIST | tag::LIST_OF_ZIPLISTS | tag::LIST_OF_NODES => {
+        // Redis leaves this one a quicklist, however short.
+        tag::LIST_ZIPLIST => Entry::boxed(target.key, Kind::List, ziplist(input, target.tuning)?),
+        tag::LIST | tag::LIST_OF_ZIPLISTS | tag::LIST_OF_NODES => {
             List::from_nodes(target.key, list(input, tag, target.tuning)?, target.tuning).into()
         }
         tag::SET | tag::SET_INTSET | tag::SET_LISTPACK => set(input, tag, target)?.into(),
@@ -76,14 +78,16 @@ pub fn module_error(input: &mut Input<impl BufRead>) -> Cause {
     input.number().map_or_else(|cause| cause, |id| Cause::Module(name(id).collect()))
 }
 
+fn ziplist(input: &mut Input<impl BufRead>, tuning: &Tuning) -> Result<Quicklist> {
+    let mut list = Quicklist::default();
+    for element in legacy::ziplist(input)?.view().iter() {
+        list.push(End::Back, element.text(&mut Digits::new()), tuning.list);
+    }
+    Ok(list)
+}
+
 fn list(input: &mut Input<impl BufRead>, tag: u8, tuning: &Tuning) -> Result<Quicklist> {
     let mut list = Quicklist::default();
-    if tag == tag::LIST_ZIPLIST {
-        for element in legacy::ziplist(input)?.view().iter() {
-            list.push(End::Back, element.text(&mut Digits::new()), tuning.list);
-        }
-        return Ok(list);
-    }
     for _ in 0..input.number()? {
         match tag {
             tag::LIST => list.push(End::Back, input.string()?, tuning.list),

@@ -33,6 +33,8 @@ pub enum Check {
     Unordered(Unordered),
     /// Only the type and the length.
     Header,
+    /// Only whether there is one. The session keeps it for a later `RESTORE`.
+    Payload,
     /// Iterated to the end, from the cursor at this position.
     Scan {
         cursor: usize,
@@ -65,6 +67,7 @@ impl Check {
         let is_search = name.starts_with(b"GEORADIUS") || name == b"GEOSEARCH";
         match &name[..] {
             b"HELLO" => Self::Header,
+            b"DUMP" => Self::Payload,
             b"KEYS" | b"HKEYS" | b"HVALS" | b"SMEMBERS" | b"SINTER" | b"SUNION" | b"SDIFF" => {
                 Self::Unordered(Unordered::Items)
             }
@@ -117,6 +120,7 @@ impl Check {
             _ if reply.is_error() => reply,
             Self::Unordered(order) => order.sort(&reply),
             Self::Header if !reply.items().is_empty() => status(&shape(&reply, 0)),
+            Self::Payload => status(&shape(&reply, 0)),
             Self::Pick(population) => population.judge(command, before, reply, after),
             _ => reply,
         }

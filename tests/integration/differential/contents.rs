@@ -1,11 +1,12 @@
 //! Reading everything that a server holds.
 
+use super::check::Check;
 use super::generator::{Command, words};
 use crate::order::Unordered;
-use crate::support::Reply;
+use crate::support::{Reply, encode};
 
 /// The databases that the grammars use.
-const DATABASES: [&str; 4] = ["0", "1", "2", "15"];
+pub const DATABASES: [&str; 4] = ["0", "1", "2", "15"];
 
 /// Commands that show all that the server behind `call` now holds, from `SELECT` on.
 pub fn inspection(mut call: impl FnMut(&[&[u8]]) -> Reply) -> Vec<Command> {
@@ -40,4 +41,25 @@ fn inspection_of(key: &[u8], call: &mut impl FnMut(&[&[u8]]) -> Reply) -> Vec<Co
         other => panic!("no way to inspect a {}", other.escape_ascii()),
     }
     commands
+}
+
+/// The reply to a query, with whatever has no order sorted.
+pub fn sorted(query: &Command, reply: Reply) -> Reply {
+    Check::of(query).observe(query, &[], reply, &[])
+}
+
+/// What of a reply lasts through saving and loading. That chooses encodings afresh, and as in Redis,
+/// a score of -0 keeps its sign in one encoding only.
+pub fn lasting(query: &Command, reply: Reply) -> Option<Reply> {
+    match &*query[0] {
+        b"OBJECT" | b"ARINFO" => None,
+        b"ZRANGE" => {
+            let items = reply.items();
+            let pairs = items
+                .chunks(2)
+                .map(|pair| [pair[0].bytes(), if pair[1].bytes() == b"-0" { b"0" } else { pair[1].bytes() }]);
+            Some(Reply { raw: encode(&pairs.flatten().collect::<Vec<_>>()) })
+        }
+        _ => Some(sorted(query, reply)),
+    }
 }

@@ -8,8 +8,8 @@ use crate::command_table::field;
 use crate::support::{Program, Reply, Server};
 
 const DATA_GROUPS: &str = "array bitmap generic geo hash hyperloglog list set sorted-set stream string";
-/// Prose, a self-test, serialised values, other servers, and two figures of eviction that stay empty here.
-const LEFT_OUT: &str = "help pfselftest dump restore migrate wait waitaof freq idletime";
+/// Prose, a self-test, other servers, and two figures of eviction that stay empty here.
+const LEFT_OUT: &str = "help pfselftest migrate wait waitaof freq idletime";
 const ENCODINGS: &str =
     "int embstr raw listpack listpackex quicklist intset hashtable skiplist stream sliced-array";
 

@@ -7,13 +7,14 @@ mod check;
 mod contents;
 mod coverage;
 mod duel;
+mod exchange;
 pub mod generator;
 mod grammar;
 mod session;
 
 use std::env;
 
-pub use self::contents::inspection;
+pub use self::contents::{inspection, lasting};
 use self::duel::Duel;
 use self::generator::Step;
 use crate::support::Program;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io;
+use std::path::Path;
 
 use super::check::Check;
 use super::generator::Command;
@@ -26,18 +27,25 @@ const THRESHOLDS: [(&str, &str); 14] = [
     ("stream-idmp-maxsize", "100"),
     ("array-slice-size", "4096"),
 ];
+/// In a command, this stands for what the server's own last `DUMP` gave.
+const PAYLOAD: &[u8] = b"@payload";
 const SCAN_PAGES_MAX: usize = 10_000;
 
 pub struct Session {
     program: Program,
     server: Server,
     client: Client,
+    payload: Vec<u8>,
 }
 
 impl Session {
     pub fn start(program: Program) -> Self {
-        let server = Server::start(&program, &["--enable-debug-command", "yes"]);
-        Self { program, client: server.connect(), server }
+        Self::start_with(program, &[])
+    }
+
+    pub fn start_with(program: Program, arguments: &[&str]) -> Self {
+        let server = Server::start(&program, &[&["--enable-debug-command", "yes"], arguments].concat());
+        Self { program, client: server.connect(), server, payload: Vec::new() }
     }
 
     /// Empties the server, and puts back the protocol, the database and the thresholds.
@@ -53,9 +61,9 @@ impl Session {
     /// One observation for each command. If the server crashes or hangs, says how, and starts another.
     pub fn run(&mut self, commands: &[&Command]) -> Result<Vec<Reply>, String> {
         let mut observations = Vec::new();
-        // A scan's next request depends on its last reply, so it ends a pipeline.
-        let mut pipelines =
-            commands.split_inclusive(|command| matches!(Check::of(command), Check::Scan { .. }));
+        // What follows a scan or a `DUMP` depends on its reply, so it ends a pipeline.
+        let mut pipelines = commands
+            .split_inclusive(|command| matches!(Check::of(command), Check::Scan { .. } | Check::Payload));
         let result = pipelines.try_for_each(|pipeline| self.run_pipeline(pipeline, &mut observations));
         match result.and_then(|()| self.confirm_in_step()) {
             Ok(()) => Ok(observations),
@@ -74,18 +82,34 @@ impl Session {
         let plans: Vec<(&Command, _, _)> = commands.iter().map(plan).collect();
         let mut requests = Vec::new();
         for (command, _, [before, after]) in &plans {
-            before.iter().chain([*command]).chain(after).for_each(|command| requests.extend(encode(command)));
+            before
+                .iter()
+                .chain([*command])
+                .chain(after)
+                .for_each(|command| requests.extend(self.encode(command)));
         }
         self.client.send_raw(&requests)?;
         for (command, check, [before, after]) in plans {
             let (before, reply, after) =
                 (self.read(before.len())?, self.client.read()?, self.read(after.len())?);
+            if matches!(check, Check::Payload) {
+                self.payload = reply.bytes().into();
+            }
             observations.push(match check {
                 Check::Scan { cursor, order } => self.finish_scan(command.clone(), cursor, order, reply)?,
                 _ => check.observe(command, &before, reply, &after),
             });
         }
         Ok(())
+    }
+
+    fn encode(&self, command: &Command) -> Vec<u8> {
+        encode(
+            &command
+                .iter()
+                .map(|word| if word == PAYLOAD { &self.payload } else { word })
+                .collect::<Vec<_>>(),
+        )
     }
 
     /// Follows the cursor from `reply` on, and gives all that the pages hold as one sorted array.
@@ -126,6 +150,14 @@ impl Session {
 
     fn read(&mut self, count: usize) -> io::Result<Vec<Reply>> {
         (0..count).map(|_| self.client.read()).collect()
+    }
+
+    pub fn directory(&self) -> &Path {
+        self.server.directory()
+    }
+
+    pub fn client(&mut self) -> &mut Client {
+        &mut self.client
     }
 
     pub fn inspection(&mut self) -> Vec<Command> {

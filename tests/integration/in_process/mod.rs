@@ -3,13 +3,14 @@
 mod admission;
 mod collections;
 mod expiry;
+mod serialized;
 mod streams;
 mod write_stream;
 
 use kermes::collections::Hasher;
 use kermes::commands::{self, Engine};
 use kermes::config::{ChangeError, Config};
-use kermes::engine::{Batch, ClientId, Guest, Host, Peer, Reader, Traffic};
+use kermes::engine::{Batch, Breakdown, ClientId, Errand, Guest, Host, Peer, Reader, Traffic};
 use kermes::resp::Limits;
 use kermes::sys::UnixMicros;
 use rand::SeedableRng;
@@ -103,6 +104,12 @@ impl Host for Clock {
 
     fn is_connected(&self, client: ClientId) -> bool {
         self.gone != Some(client)
+    }
+
+    /// The other server takes the first key, refuses the second, and then hangs up.
+    fn run_errand(&mut self, errand: Errand) -> Result<(), Breakdown> {
+        errand.rounds[1].replies = vec![Ok(()), Err(b"OOM full".into())];
+        Err(Breakdown::Reading)
     }
 
     fn traffic(&self) -> Traffic {
