@@ -30,3 +30,11 @@ pub use setting::{Flags, Setting, Support};
 pub use start_error::StartError;
 pub use syntax::{MemoryShare, Secret, parse_size};
 pub use table::{Config, SETTINGS};
+
+impl Config {
+    /// The most that one command may build from a length, an offset or a count. The setting alone
+    /// could allow what no machine can allocate, and what no request could write again.
+    pub fn string_bytes_max(&self) -> usize {
+        self.proto_max_bulk_len.min(u32::MAX as usize)
+    }
+}

@@ -56,8 +56,8 @@ const NOT_TAKES_ONE: Error = Error::new("ERR BITOP NOT must be called with a sin
 #[inline]
 fn offset(arg: &[u8], step: usize, call: &Call) -> Result<usize, Error> {
     let offset = args::at_least(arg, 0).and_then(|steps| steps.checked_mul(step));
-    let bytes_max = call.core.config.proto_max_bulk_len;
-    offset.filter(|&offset| offset / 8 < bytes_max && offset <= isize::MAX as usize).ok_or(BAD_OFFSET)
+    let bytes_max = call.core.config.string_bytes_max();
+    offset.filter(|&offset| offset / 8 < bytes_max).ok_or(BAD_OFFSET)
 }
 
 #[inline]

@@ -149,7 +149,7 @@ fn populate(call: &mut Call) -> Outcome {
         [_, _, count, prefix, size] => (args::count(count)?, prefix, args::count(size)?),
         _ => return Err(Error::subcommand_syntax("debug", call.args[1])),
     };
-    if size > call.core.config.proto_max_bulk_len {
+    if size > call.core.config.string_bytes_max() {
         return Err(Error::STRING_TOO_LONG);
     }
     for number in 0..count {

@@ -37,7 +37,7 @@ fn lcs(call: &mut Call) -> Outcome {
     let [first, second] = [0, 1].map(|index| found[index].map_or(&[][..], |string| string));
     let wanted = Wanted::parse(&call.args[3..])?;
     if (first.len() + 1).saturating_mul(second.len() + 1)
-        > call.core.config.proto_max_bulk_len / BYTES_PER_CELL
+        > call.core.config.string_bytes_max() / BYTES_PER_CELL
     {
         return Err(TOO_MUCH_WORK);
     }

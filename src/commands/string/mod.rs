@@ -185,7 +185,7 @@ fn setrange(call: &mut Call) -> Outcome {
     let patch = call.args[3];
     let mut string = call.db.write_or_create::<Str>(call.key(1))?;
     if !patch.is_empty() {
-        let end = checked_length(offset, patch, call.core.config.proto_max_bulk_len)?;
+        let end = checked_length(offset, patch, call.core.config.string_bytes_max())?;
         string.change(SETRANGE, |string| string.grown_to(end)[offset..end].copy_from_slice(patch));
     }
     call.reply.integer(string.len());
@@ -201,7 +201,7 @@ fn append(call: &mut Call) -> Outcome {
         return Ok(());
     }
     let mut string = slot.edit_or_create::<Str>()?;
-    let len = checked_length(string.len(), suffix, call.core.config.proto_max_bulk_len)?;
+    let len = checked_length(string.len(), suffix, call.core.config.string_bytes_max())?;
     string.change(APPEND, |string| string.append(suffix));
     call.reply.integer(len);
     Ok(())

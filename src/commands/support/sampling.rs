@@ -127,7 +127,7 @@ fn reply_with_repeats<'a, P: Population<'a>>(
     reply: &mut Reply,
     write: impl Fn(&mut Reply, P::Item),
 ) -> Outcome {
-    let (start, bytes_max) = (reply.copied_len(), core.config.proto_max_bulk_len);
+    let (start, bytes_max) = (reply.copied_len(), core.config.string_bytes_max());
     let items: Vec<_> =
         if is_worth_a_walk(population, count) { population.all().collect() } else { Vec::new() };
     if count > population.size() {

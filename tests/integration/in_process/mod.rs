@@ -4,6 +4,7 @@ mod admission;
 mod collections;
 mod expiry;
 mod serialized;
+mod limits;
 mod streams;
 mod write_stream;
 
