@@ -7,7 +7,7 @@ use crate::commands::keys::expire::Conditions;
 use crate::commands::prelude::*;
 use crate::commands::support::time::{TimeForm, invalid_expire_time};
 use crate::sys::UnixMillis;
-use crate::value::Hash;
+use crate::value::{Entry, Hash};
 
 const FIELDS_MISPLACED: Error =
     Error::new("ERR Mandatory argument FIELDS is missing or not at the right position");
@@ -38,7 +38,7 @@ pub fn after_type_check<T>(
     parse: impl FnOnce(&Call) -> Result<T, Error>,
 ) -> Result<T, Error> {
     parse(call).or_else(|error| {
-        call.db.slot(call.key(1)).get::<Hash>()?;
+        call.db.peek(call.key(1)).map(Entry::typed::<Hash>).transpose()?;
         Err(error)
     })
 }

@@ -142,7 +142,10 @@ fn copy(entry: &Entry, offsets: Range<usize>, from: End, rows: &mut Rows) -> Out
 fn sort(call: &mut Call) -> Outcome {
     let (key, mut query) = (call.key(1), Query::parse(call)?);
     // Redis sorts only skiplists, and `OBJECT ENCODING` shows it afterwards. No data changes.
-    if let Ok(Some(mut set)) = call.db.write::<SortedSet>(key) {
+    // Writing would delete an expired key, which a reader must not do during a pause.
+    if call.db.peek(key).is_some()
+        && let Ok(Some(mut set)) = call.db.write::<SortedSet>(key)
+    {
         set.change(Event::SILENT, |set| {
             set.unpack(&call.core.tuning);
             false

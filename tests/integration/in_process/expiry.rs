@@ -50,3 +50,15 @@ fn a_deadline_follows_its_key_and_its_latest_change() {
     assert_eq!(bench.say("DBSIZE"), ":1\r\n");
     assert_eq!(bench.say("EXISTS never"), ":1\r\n");
 }
+
+#[test]
+fn no_reader_deletes_an_expired_key_during_a_pause() {
+    let mut bench = Bench::new(1);
+    bench.say("SET key value PX 100");
+    bench.say("CLIENT PAUSE 1000 WRITE");
+    bench.pass(200);
+    for command in ["GET key", "SORT_RO key", "HTTL key FIELDS 2 field", "RANDOMKEY", "SCAN 0"] {
+        bench.say(command);
+        assert_eq!(bench.say("DBSIZE"), ":1\r\n", "{command}");
+    }
+}
