@@ -77,6 +77,8 @@ pub enum State {
     Ready,
     /// New requests join the backlog: the client is blocked, or its backlog is yet to run.
     Waiting,
+    /// Its backlog is running. What arrives during a long command there must not overtake it.
+    CatchingUp,
     /// New requests are ignored.
     Ending(Ending),
 }
@@ -218,7 +220,7 @@ impl Clients {
 
     /// Has the host close the connection. The client stays in the table until it has.
     pub fn end(&mut self, id: ClientId, ending: Ending) {
-        self[id].state = State::Ending(ending);
+        (self[id].state, self[id].backlog) = (State::Ending(ending), Backlog::default());
         self.schedule_delivery(id);
     }
 

@@ -102,7 +102,7 @@ impl<S> Context<'_, S> {
     #[cold]
     fn defer(&mut self, id: ClientId, item: Result<OwnedRequest, ProtocolError>) {
         let client = &mut self.core.clients[id];
-        if client.state != State::Waiting {
+        if matches!(client.state, State::Ending(_)) {
             return;
         }
         client.backlog.bytes += item.as_ref().map_or(0, OwnedRequest::size);
@@ -121,7 +121,7 @@ impl<S> Context<'_, S> {
             && let Some(id) = self.core.clients.next_resumed()
         {
             if self.core.clients[id].state == State::Waiting {
-                self.core.clients[id].state = State::Ready;
+                self.core.clients[id].state = State::CatchingUp;
                 self.with_client(id, |context, reply| while context.run_deferred(id, reply) {});
             }
         }
@@ -131,7 +131,7 @@ impl<S> Context<'_, S> {
     #[inline(never)]
     fn run_deferred(&mut self, id: ClientId, reply: &mut Reply) -> bool {
         let client = &mut self.core.clients[id];
-        if client.state != State::Ready {
+        if client.state != State::CatchingUp {
             return false;
         }
         match client.backlog.items.pop_front() {
@@ -142,6 +142,7 @@ impl<S> Context<'_, S> {
             Some(Err(error)) => self.fail(id, error, reply),
             None => {
                 client.backlog.items.shrink_to_fit();
+                client.state = State::Ready;
                 return false;
             }
         }

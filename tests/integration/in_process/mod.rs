@@ -5,6 +5,7 @@ mod collections;
 mod expiry;
 mod serialized;
 mod limits;
+mod long_commands;
 mod streams;
 mod write_stream;
 
@@ -33,6 +34,8 @@ struct Clock {
     millis: i64,
     /// A client that has closed its end, though the engine has not been told.
     gone: Option<ClientId>,
+    /// What arrives during the next long command.
+    meanwhile: Option<Box<Batch>>,
 }
 
 impl Bench {
@@ -40,18 +43,22 @@ impl Bench {
         let mut rng = SmallRng::seed_from_u64(seed);
         let mut engine =
             commands::engine(Config { save: Vec::new(), ..Config::default() }, Hasher::new(&mut rng), rng);
-        let clock = Clock { millis: START_MILLIS, gone: None };
+        let clock = Clock { millis: START_MILLIS, gone: None, meanwhile: None };
         let client = engine.lend().connect(Peer::Unix, &clock).unwrap();
         Self { engine, clock, client }
     }
 
-    fn send(&mut self, client: ClientId, command: &[impl AsRef<[u8]>]) {
+    fn batch(&self, client: ClientId, command: &[impl AsRef<[u8]>]) -> Box<Batch> {
         let (request, mut batch) = (encode(command), Box::<Batch>::default());
         batch.client = client;
         batch.input.room().0.extend(request);
         let limits = Limits { bulk_bytes_max: usize::MAX / 2, request_bytes_max: usize::MAX };
         batch.prepare(limits, &self.engine.table, self.engine.db.hasher());
-        let batches = [batch];
+        batch
+    }
+
+    fn send(&mut self, client: ClientId, command: &[impl AsRef<[u8]>]) {
+        let batches = [self.batch(client, command)];
         self.engine.lend().look_ahead(&batches, &mut self.clock);
         self.engine.lend().run(&batches[0], &mut self.clock);
     }
@@ -129,5 +136,9 @@ impl Host for Clock {
         false
     }
 
-    fn serve_meanwhile(&mut self, _: &mut dyn Guest) {}
+    fn serve_meanwhile(&mut self, guest: &mut dyn Guest) {
+        if let Some(batch) = self.meanwhile.take() {
+            guest.run(&batch, self);
+        }
+    }
 }
