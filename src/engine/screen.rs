@@ -3,7 +3,7 @@
 //! Usually nothing stands in its way, and one test of two sets of flags says so. Whatever does
 //! stand in the way sets a flag on the server or on the client, and has its rule here.
 
-use super::client::{Modes, ReplyMode, State};
+use super::client::{Ending, Modes, ReplyMode, State};
 use super::command::{Flag, Listed, Set};
 use super::messaging::Caching;
 use super::request::OwnedRequest;
@@ -21,6 +21,7 @@ bitflags::bitflags! {
         const MEMORY_LIMIT = 1 << 2;
         const LOADING = 1 << 3;
         const DISK_ERROR = 1 << 4;
+        const OUTPUT_LIMIT = 1 << 15;
     }
 }
 
@@ -31,6 +32,7 @@ impl Conditions {
     /// These, with those that settings decide set to suit `config`.
     pub(super) fn under(mut self, config: &Config) -> Self {
         self.set(Self::MEMORY_LIMIT, config.maxmemory > 0);
+        self.set(Self::OUTPUT_LIMIT, config.client_output_buffer_limit.normal.hard > 0);
         self
     }
 }
@@ -54,6 +56,9 @@ impl<S> Context<'_, S> {
     /// Refuses, postpones, queues or runs a request.
     #[inline(never)]
     pub(super) fn screen(&mut self, client: ClientId, request: Request, reply: &mut Reply) {
+        if self.has_outgrown_output_limit(client, reply) {
+            return self.core.clients.end(client, Ending::AfterReplies);
+        }
         let verdict = self.judge(client, request);
         // Making room may have evicted keys that this client must hear of first.
         self.core.clients.catch_up(client, reply);
@@ -76,6 +81,13 @@ impl<S> Context<'_, S> {
         if mode != ReplyMode::On && !(confirms() && self.core.stats.error_replies == errors) {
             reply.rewind(mark);
         }
+    }
+
+    /// The host will cut such a client off, but only after a batch that could use up all memory.
+    fn has_outgrown_output_limit(&self, client: ClientId, reply: &Reply) -> bool {
+        self.core.conditions.contains(Conditions::OUTPUT_LIMIT)
+            && reply.copied_len() >= self.core.config.client_output_buffer_limit.normal.hard
+            && !self.core.clients[client].modes.contains(Modes::SUBSCRIBED)
     }
 
     #[inline(always)]

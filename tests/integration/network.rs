@@ -147,6 +147,17 @@ fn a_client_that_does_not_read_is_cut_off_at_its_output_limit() {
 }
 
 #[test]
+fn a_pipeline_stops_running_at_the_output_limit() {
+    in_both_modes(&["--client-output-buffer-limit", "normal 1mb 0 0"], |server| {
+        let (mut admin, mut greedy) = (server.connect(), server.connect());
+        admin.call(&["SETRANGE", "big", "600000", "x"]);
+        greedy.send_raw(&b"INCR runs\r\nGETRANGE big 0 -1\r\n".repeat(20)).unwrap();
+        admin.wait_for_info("client_output_buffer_limit_disconnections", "1");
+        assert_eq!(admin.call(&["GET", "runs"]), "$1\r\n2\r\n");
+    });
+}
+
+#[test]
 fn an_idle_client_is_closed_after_the_timeout() {
     let server = Server::start(&Program::kermes(), &["--timeout", "1"]);
     assert_eq!(server.connect().read().unwrap_err().kind(), std::io::ErrorKind::UnexpectedEof);
