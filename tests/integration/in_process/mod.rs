@@ -3,9 +3,9 @@
 mod admission;
 mod collections;
 mod expiry;
-mod serialized;
 mod limits;
 mod long_commands;
+mod serialized;
 mod streams;
 mod write_stream;
 
