@@ -21,7 +21,7 @@ bitflags::bitflags! {
         const MEMORY_LIMIT = 1 << 2;
         const LOADING = 1 << 3;
         const DISK_ERROR = 1 << 4;
-        const OUTPUT_LIMIT = 1 << 15;
+        const OUTPUT_LIMIT = 1 << 5;
     }
 }
 
