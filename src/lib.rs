@@ -31,6 +31,9 @@ pub mod rdb;
 pub mod engine;
 
 #[doc(hidden)]
+pub mod script;
+
+#[doc(hidden)]
 pub mod persistence;
 
 #[doc(hidden)]

@@ -26,21 +26,31 @@ impl Log {
     }
 
     pub fn verbose(&self, message: impl Display) {
-        self.write(LogLevel::Verbose, '-', &message);
+        self.write(LogLevel::Verbose, &message);
     }
 
     pub fn notice(&self, message: impl Display) {
-        self.write(LogLevel::Notice, '*', &message);
+        self.write(LogLevel::Notice, &message);
     }
 
     pub fn warning(&self, message: impl Display) {
-        self.write(LogLevel::Warning, '#', &message);
+        self.write(LogLevel::Warning, &message);
     }
 
-    fn write(&self, level: LogLevel, mark: char, message: &dyn Display) {
+    pub fn at(&self, level: LogLevel, message: impl Display) {
+        self.write(level, &message);
+    }
+
+    fn write(&self, level: LogLevel, message: &dyn Display) {
         if level < self.level {
             return;
         }
+        let mark = match level {
+            LogLevel::Debug => '.',
+            LogLevel::Verbose => '-',
+            LogLevel::Notice => '*',
+            LogLevel::Warning | LogLevel::Nothing => '#',
+        };
         let mut line =
             format!("{}:M {} {mark} ", std::process::id(), sys::local_time(UnixMicros::now().millis()));
         // A message may quote a client, who must not be able to forge a line or steer a terminal.

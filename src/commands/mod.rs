@@ -10,6 +10,7 @@ mod hyperloglog;
 mod keys;
 mod list;
 mod pubsub;
+mod scripting;
 mod server;
 mod services;
 mod set;
@@ -53,6 +54,8 @@ const FAMILIES: &[Family] = &[
     list::FAMILY,
     list::ends::FAMILY,
     pubsub::FAMILY,
+    scripting::eval::FAMILY,
+    scripting::functions::FAMILY,
     server::admin::FAMILY,
     server::command::FAMILY,
     server::databases::FAMILY,

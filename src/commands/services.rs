@@ -2,6 +2,7 @@
 
 use rand::Rng;
 
+use super::scripting::Scripting;
 use super::server::Identity;
 use crate::collections::Vectors;
 use crate::config::ShutdownOptions;
@@ -13,6 +14,7 @@ use crate::sys::UnixMillis;
 pub struct Services {
     pub(super) identity: Identity,
     pub(super) persistence: Persistence,
+    pub(super) scripting: Scripting,
     /// `PFDEBUG` can turn them off.
     pub(super) hyperloglog_vectors: Vectors,
     /// What `DEBUG SET-SKIP-CHECKSUM-VALIDATION` has chosen.
@@ -24,6 +26,7 @@ impl Services {
         Self {
             identity: Identity::new(rng),
             persistence: Persistence::new(),
+            scripting: Scripting::default(),
             hyperloglog_vectors: Vectors::Widest,
             payload_checksum: Checksum::Verify,
         }
@@ -63,12 +66,14 @@ impl Durable for Services {
     }
 
     fn libraries(&self) -> Vec<Vec<u8>> {
-        Vec::new()
+        self.scripting.libraries.sources()
     }
 
-    fn load_library(_: &mut Context<Self>, _: &[u8]) -> Result<(), Error> {
-        Err(Error::new("The file holds a function library, and Kermes cannot run functions yet"))
+    fn load_library(context: &mut Context<Self>, source: &[u8]) -> Result<(), Error> {
+        context.services.scripting.libraries.load_saved(source, context.core)
     }
 
-    fn forget_libraries(&mut self) {}
+    fn forget_libraries(&mut self) {
+        self.scripting.libraries = Default::default();
+    }
 }

@@ -26,6 +26,7 @@ pub struct Stats {
     pub connections_rejected: u64,
     pub input_limit_disconnections: u64,
     pub output_limit_disconnections: u64,
+    pub evicted_scripts: u64,
     pub expiry_time: Ticks,
     /// The host's totals when counting began.
     pub traffic_baseline: Traffic,

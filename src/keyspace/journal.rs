@@ -149,6 +149,11 @@ impl Journal {
         self.dirty
     }
 
+    /// Counts a change to something that is saved but is no key.
+    pub fn count_change(&mut self) {
+        self.dirty += 1;
+    }
+
     #[inline]
     pub fn has_listeners(&self) -> bool {
         !self.listeners.is_empty()

@@ -77,9 +77,20 @@ impl Reply {
     pub fn unsigned(&mut self, number: u64) {
         match i64::try_from(number) {
             Ok(number) => self.integer(number),
-            Err(_) if self.is_resp3() => self.raw(format!("({number}\r\n").as_bytes()),
-            Err(_) => self.bulk_integer(number),
+            Err(_) => self.big_number(itoa::Buffer::new().format(number).as_bytes()),
         }
+    }
+
+    pub fn big_number(&mut self, digits: &[u8]) {
+        if self.is_resp3() {
+            append_framed(&mut self.bytes, prefix(b'('), digits, CRLF)
+        } else {
+            self.bulk(digits)
+        }
+    }
+
+    pub fn boolean(&mut self, yes: bool) {
+        if self.is_resp3() { self.raw(if yes { b"#t\r\n" } else { b"#f\r\n" }) } else { self.flag(yes) }
     }
 
     /// Yes or no as commands give it: the integer 1 or 0 in both protocols.
@@ -163,13 +174,16 @@ impl Reply {
 
     /// Text for people, which `redis-cli` prints as it is.
     pub fn verbatim(&mut self, text: impl AsRef<[u8]>) {
-        const FORMAT: &[u8] = b"txt:";
-        let text = text.as_ref();
+        self.verbatim_as(*b"txt:", text.as_ref());
+    }
+
+    /// `format` is three letters and a colon.
+    pub fn verbatim_as(&mut self, format: [u8; 4], text: &[u8]) {
         if !self.is_resp3() {
             return self.bulk(text);
         }
-        self.header(b'=', FORMAT.len() + text.len());
-        [FORMAT, text, &CRLF].into_iter().for_each(|part| self.raw(part));
+        self.header(b'=', format.len() + text.len());
+        [&format, text, &CRLF].into_iter().for_each(|part| self.raw(part));
     }
 
     #[inline]

@@ -93,7 +93,8 @@ fn execute(lua: &mut Lua, run: &Run) -> Result<bool, Fault> {
     let buffers = &mut **run.buffers.borrow_mut();
     buffers.reply.clear();
     buffers.reply.protocol = run.protocol.get();
-    if let Err(message) = with_command(lua, buffers, |args, reply| run.host.borrow_mut().execute(args, reply)) {
+    if let Err(message) = with_command(lua, buffers, |args, reply| run.host.borrow_mut().execute(args, reply))
+    {
         raise(lua, message);
         return Ok(false);
     }
@@ -110,7 +111,11 @@ fn execute(lua: &mut Lua, run: &Run) -> Result<bool, Fault> {
 }
 
 /// Lends the function's arguments as a command's.
-fn with_command<R>(lua: &Lua, buffers: &mut Buffers, borrower: impl FnOnce(&[&[u8]], &mut Reply) -> R) -> Result<R, &'static str> {
+fn with_command<R>(
+    lua: &Lua,
+    buffers: &mut Buffers,
+    borrower: impl FnOnce(&[&[u8]], &mut Reply) -> R,
+) -> Result<R, &'static str> {
     let slots = 1..=lua.top();
     if slots.is_empty() {
         return Err("Please specify at least one argument for this redis lib call");
@@ -141,7 +146,8 @@ fn with_command<R>(lua: &Lua, buffers: &mut Buffers, borrower: impl FnOnce(&[&[u
 }
 
 fn check_permission(lua: &mut Lua, run: &Run) -> Outcome {
-    let verdict = with_command(lua, &mut run.buffers.borrow_mut(), |args, _| run.host.borrow_mut().permits(args));
+    let verdict =
+        with_command(lua, &mut run.buffers.borrow_mut(), |args, _| run.host.borrow_mut().permits(args));
     let is_permitted = verdict.flatten().map_err(|message| raise(lua, message))?;
     answer(lua, is_permitted)
 }
@@ -158,7 +164,9 @@ fn set_protocol(lua: &mut Lua, run: &Run) -> Outcome {
 fn set_replication(lua: &mut Lua, _: &Run) -> Outcome {
     match sole_integer(lua, "redis.set_repl() requires one argument.")? {
         REPL_ALL => NOTHING,
-        0..REPL_ALL => Err(raise(lua, "Only REPL_ALL is supported: every write goes to both the log and the replicas.")),
+        0..REPL_ALL => {
+            Err(raise(lua, "Only REPL_ALL is supported: every write goes to both the log and the replicas."))
+        }
         _ => Err(raise(lua, "Invalid replication flags. Use REPL_AOF, REPL_REPLICA, REPL_ALL or REPL_NONE.")),
     }
 }
@@ -204,9 +212,11 @@ fn log(lua: &mut Lua, run: &Run) -> Outcome {
         return Err(raise(lua, "redis.log() requires two arguments or more."));
     }
     let number = lua.number(1).ok_or_else(|| raise(lua, "First argument must be a number (log level)."))?;
-    let (_, level) = LOG_LEVELS.get(number as isize as usize).ok_or_else(|| raise(lua, "Invalid log level."))?;
+    let (_, level) =
+        LOG_LEVELS.get(number as isize as usize).ok_or_else(|| raise(lua, "Invalid log level."))?;
     let words = (2..=lua.top()).filter_map(|slot| lua.bytes(slot));
-    let message: Vec<u8> = words.flat_map(|word| b" ".iter().chain(word)).skip(1).take(MESSAGE_BYTES_MAX).copied().collect();
+    let message: Vec<u8> =
+        words.flat_map(|word| b" ".iter().chain(word)).skip(1).take(MESSAGE_BYTES_MAX).copied().collect();
     run.host.borrow_mut().log(*level, &String::from_utf8_lossy(&message));
     NOTHING
 }

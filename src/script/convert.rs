@@ -15,7 +15,8 @@ const TOO_LARGE: Error = Error::new("ERR the script's reply is too large");
 /// Pushes `{err = text}`. A text of one word gets a code.
 pub fn push_error(lua: &mut Lua, text: &[u8]) {
     let text = up_to_nul(text);
-    let (code, message) = memchr::memchr(b' ', text).map_or((&b"ERR"[..], text), |at| (&text[..at], &text[at + 1..]));
+    let (code, message) =
+        memchr::memchr(b' ', text).map_or((&b"ERR"[..], text), |at| (&text[..at], &text[at + 1..]));
     let start = message.iter().take_while(|byte| is_line_break(byte)).count();
     lua.push_bytes([code, b" ", without_last_breaks(&message[start..])].concat());
     enclose(lua, "err");
@@ -37,7 +38,10 @@ pub fn push_reply(lua: &mut Lua, wire: &mut &[u8]) -> Result<(), Fault> {
     let length = || parse_integer(line).and_then(|length| usize::try_from(length).ok());
     match kind {
         b':' | b',' => {
-            lua.push_number(parse_integer(line).map_or_else(|| parse_float_laxly(line).unwrap_or(f64::NAN), |number| number as f64));
+            lua.push_number(
+                parse_integer(line)
+                    .map_or_else(|| parse_float_laxly(line).unwrap_or(f64::NAN), |number| number as f64),
+            );
             if kind == b',' {
                 enclose(lua, "double");
             }
@@ -80,7 +84,11 @@ fn push_sized(lua: &mut Lua, kind: u8, length: usize, wire: &mut &[u8]) -> Resul
             lua.push_table(0, 0);
             for _ in 0..length {
                 push_reply(lua, wire)?;
-                if kind == b'~' { lua.push_boolean(true) } else { push_reply(lua, wire)? }
+                if kind == b'~' {
+                    lua.push_boolean(true)
+                } else {
+                    push_reply(lua, wire)?
+                }
                 lua.set(-3)?;
             }
             if kind == b'|' {
@@ -184,7 +192,10 @@ impl Writer<'_> {
             self.reply.big_number(&on_one_line(lua.bytes(TOP).unwrap_or_default()));
         } else if is_verbatim(lua, table) {
             let mut format = *b"    ";
-            format.iter_mut().zip(up_to_nul(lua.bytes(-2).unwrap_or_default())).for_each(|(to, from)| *to = *from);
+            format
+                .iter_mut()
+                .zip(up_to_nul(lua.bytes(-2).unwrap_or_default()))
+                .for_each(|(to, from)| *to = *from);
             format[3] = b':';
             self.reply.verbatim_as(format, lua.bytes(TOP).unwrap_or_default());
         } else if has(lua, table, "map", Type::Table) {
@@ -206,7 +217,11 @@ impl Writer<'_> {
         let (mark, mut count) = (self.reply.mark(), 0);
         _ = lua.for_each_pair(TOP, |lua| {
             for &part in parts {
-                if self.is_cut_short { lua.push_nil() } else { lua.push_copy(part) }
+                if self.is_cut_short {
+                    lua.push_nil()
+                } else {
+                    lua.push_copy(part)
+                }
                 self.value(lua, depth);
             }
             count += 1;

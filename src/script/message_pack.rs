@@ -75,7 +75,9 @@ fn write_number(packed: &mut Vec<u8>, number: f64) {
     let integer = number as i64;
     if integer as f64 != number || integer == i64::MAX {
         return match number as f32 {
-            narrow if f64::from(narrow) == number => write_tagged(packed, FLOAT_32, 4, narrow.to_bits().into()),
+            narrow if f64::from(narrow) == number => {
+                write_tagged(packed, FLOAT_32, 4, narrow.to_bits().into())
+            }
             _ => write_tagged(packed, FLOAT_64, 8, number.to_bits()),
         };
     }
@@ -110,7 +112,11 @@ fn write_table(lua: &mut Lua, packed: &mut Vec<u8>, depth: usize) -> Result<(), 
     })?;
     let is_array = last_index == Some(count);
     let (short_tag, tag) = if is_array { (SHORT_ARRAY, ARRAY_16) } else { (SHORT_MAP, MAP_16) };
-    if count < 16 { packed.push(short_tag | count as u8) } else { write_unsigned(packed, tag, 2, count) }
+    if count < 16 {
+        packed.push(short_tag | count as u8)
+    } else {
+        write_unsigned(packed, tag, 2, count)
+    }
     if is_array {
         return (1..=count as i32).try_for_each(|index| {
             lua.push_item(TOP, index);
@@ -129,7 +135,11 @@ fn write_table(lua: &mut Lua, packed: &mut Vec<u8>, depth: usize) -> Result<(), 
 fn unpack(lua: &mut Lua, limit: i64, offset: i64) -> Outcome {
     let packed = lua.expect_bytes(1)?;
     if limit < 0 || offset < 0 {
-        return Err(format!("Invalid request to unpack with offset of {offset} and limit of {}.", packed.len()).into());
+        return Err(format!(
+            "Invalid request to unpack with offset of {offset} and limit of {}.",
+            packed.len()
+        )
+        .into());
     }
     let too_far = || format!("Start offset {offset} greater than input length {}.", packed.len());
     let mut reader = Reader(packed.get(offset as usize..).ok_or_else(too_far)?);

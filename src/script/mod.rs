@@ -8,7 +8,6 @@ mod bit;
 mod convert;
 mod flags;
 mod json;
-#[allow(unsafe_code)]
 mod lua;
 mod message_pack;
 mod records;

@@ -93,8 +93,11 @@ impl<'a> Format<'a> {
 
     fn count(&mut self, default: usize) -> Result<usize, Fault> {
         let digits;
-        (digits, self.rest) = self.rest.split_at(self.rest.iter().take_while(|byte| byte.is_ascii_digit()).count());
-        let count = digits.iter().try_fold(0i32, |count, digit| count.checked_mul(10)?.checked_add((digit - b'0').into()));
+        (digits, self.rest) =
+            self.rest.split_at(self.rest.iter().take_while(|byte| byte.is_ascii_digit()).count());
+        let count = digits
+            .iter()
+            .try_fold(0i32, |count, digit| count.checked_mul(10)?.checked_add((digit - b'0').into()));
         if digits.is_empty() { Ok(default) } else { Ok(count.ok_or("integral size overflow")? as usize) }
     }
 }
@@ -159,7 +162,9 @@ fn unpack(lua: &mut Lua, _: &Run) -> Outcome {
             Kind::Padding => {}
             Kind::Characters => lua.push_bytes(bytes),
             Kind::Terminated => lua.push_bytes(&bytes[..size - 1]),
-            Kind::Signed | Kind::Unsigned | Kind::Float => lua.push_number(read_number(kind, bytes, format.is_big_endian)),
+            Kind::Signed | Kind::Unsigned | Kind::Float => {
+                lua.push_number(read_number(kind, bytes, format.is_big_endian))
+            }
         }
         offset += gap + size;
     }

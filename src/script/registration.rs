@@ -4,8 +4,7 @@ use super::lua::{Handle, Lua, NOTHING, Outcome, Slot, TOP, Type};
 use super::run::{Run, raise};
 use super::{Flags, api, sandbox};
 
-pub const BAD_NAME: &str =
-    "Library names can only contain letters, numbers, or underscores(_) and must be at least one character long";
+pub const BAD_NAME: &str = "Library names can only contain letters, numbers, or underscores(_) and must be at least one character long";
 
 pub struct Function {
     pub name: Box<[u8]>,
@@ -78,20 +77,33 @@ fn read_positional(lua: &Lua) -> Result<Declaration, &'static str> {
 
 fn read_named(lua: &mut Lua) -> Result<Declaration, &'static str> {
     if lua.type_of(1) != Type::Table {
-        return Err("calling redis.register_function with a single argument is only applicable to Lua table (representing named arguments).");
+        return Err(
+            "calling redis.register_function with a single argument is only applicable to Lua table (representing named arguments).",
+        );
     }
     lua.set_top(CALLBACK);
     let mut declaration = Declaration::default();
     lua.for_each_pair(1, |lua| {
         lua.push_copy(-2);
-        let key = lua.bytes(TOP).ok_or("named argument key given to redis.register_function is not a string")?.to_ascii_lowercase();
+        let key = lua
+            .bytes(TOP)
+            .ok_or("named argument key given to redis.register_function is not a string")?
+            .to_ascii_lowercase();
         lua.pop(1);
         let text = |complaint| lua.bytes(TOP).map(|text| Some(text.into())).ok_or(complaint);
         match &*key {
-            b"function_name" => declaration.name = text("function_name argument given to redis.register_function must be a string")?,
-            b"description" => declaration.description = text("description argument given to redis.register_function must be a string")?,
+            b"function_name" => {
+                declaration.name =
+                    text("function_name argument given to redis.register_function must be a string")?
+            }
+            b"description" => {
+                declaration.description =
+                    text("description argument given to redis.register_function must be a string")?
+            }
             b"callback" if lua.type_of(TOP) == Type::Function => lua.replace(CALLBACK),
-            b"callback" => return Err("callback argument given to redis.register_function must be a function"),
+            b"callback" => {
+                return Err("callback argument given to redis.register_function must be a function");
+            }
             b"flags" => declaration.flags = read_flags(lua)?,
             _ => return Err("unknown argument given to redis.register_function"),
         }
@@ -106,7 +118,10 @@ fn read_flags(lua: &mut Lua) -> Result<Flags, &'static str> {
     }
     let (mut flags, mut index) = (Flags::empty(), 1);
     while lua.push_item(TOP, index) != Type::Nil {
-        flags |= lua.bytes(TOP).and_then(|name| Flags::named(&name.to_ascii_lowercase())).ok_or("unknown flag given")?;
+        flags |= lua
+            .bytes(TOP)
+            .and_then(|name| Flags::named(&name.to_ascii_lowercase()))
+            .ok_or("unknown flag given")?;
         lua.pop(1);
         index += 1;
     }

@@ -26,7 +26,13 @@ pub fn restrict(lua: &mut Lua, has_deprecated_api: bool) {
     lua.push_table(0, 0);
     freeze(lua);
     lua.set_field(Lua::REGISTRY, BLANK);
-    lua.define(&[("unpack", unpack), ("loadstring", load_string), ("load", load), ("pcall", protected_call), ("newproxy", new_proxy)]);
+    lua.define(&[
+        ("unpack", unpack),
+        ("loadstring", load_string),
+        ("load", load),
+        ("pcall", protected_call),
+        ("newproxy", new_proxy),
+    ]);
     guard(lua, &["rawset", "setmetatable"], unless_frozen);
     guard(lua, &["rawget", "next"], on_real_table);
     guard(lua, &["pairs"], on_copy);
@@ -41,7 +47,11 @@ pub fn restrict(lua: &mut Lua, has_deprecated_api: bool) {
     let guards: [(_, &[_], Native); _] = [
         ("table", &["insert"], unless_frozen),
         ("string", &["match", "gmatch", "gfind", "gsub"], unless_pattern_is_deep),
-        ("string", &["find"], |lua, run| if lua.is_true(4) { WRAPPED } else { unless_pattern_is_deep(lua, run) }),
+        (
+            "string",
+            &["find"],
+            |lua, run| if lua.is_true(4) { WRAPPED } else { unless_pattern_is_deep(lua, run) },
+        ),
         // Each coroutine counts its instructions from zero, so many short ones would never be polled.
         ("coroutine", &["create", "wrap"], |lua, run| run::poll(lua, run).and(WRAPPED)),
     ];
@@ -118,8 +128,13 @@ pub fn freeze(lua: &mut Lua) {
 pub fn forbid_unknown_names(lua: &mut Lua) {
     lua.push_table(0, 1);
     lua.define(&[("__index", |lua, _| {
-        let name = lua.bytes(2).ok_or("Second argument to luaProtectedTableError must be a string or number")?;
-        Err(format!("Script attempted to access nonexistent global variable '{}'", String::from_utf8_lossy(name)).into())
+        let name =
+            lua.bytes(2).ok_or("Second argument to luaProtectedTableError must be a string or number")?;
+        Err(format!(
+            "Script attempted to access nonexistent global variable '{}'",
+            String::from_utf8_lossy(name)
+        )
+        .into())
     })]);
     lua.set_metatable(-2);
 }

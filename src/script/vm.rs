@@ -118,7 +118,10 @@ impl Vm {
         if run.has_tuned_collector.get() {
             lua.reset_collector();
         }
-        Ending { lua, result: if succeeded { Ok(run.protocol.get()) } else { Err(run.error_position.take()) } }
+        Ending {
+            lua,
+            result: if succeeded { Ok(run.protocol.get()) } else { Err(run.error_position.take()) },
+        }
     }
 
     fn compile(&mut self, source: &[u8], name: &str, complaint: &str) -> Result<(), Error> {

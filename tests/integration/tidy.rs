@@ -33,7 +33,7 @@ fn each_layer_imports_only_those_before_it() {
 
 #[test]
 fn unsafe_code_stays_behind_its_fences() {
-    let fences = ["src/sys", "src/collections", "src/value/entry.rs"];
+    let fences = ["src/sys", "src/collections", "src/value/entry.rs", "src/script/lua"];
     for path in sources(Path::new("src")) {
         let is_fenced = fences.iter().any(|fence| path.starts_with(fence));
         assert!(

@@ -92,7 +92,7 @@ fn config_resetstat(call: &mut Call) -> Outcome {
 }
 
 fn time(call: &mut Call) -> Outcome {
-    let micros = call.host.now().0;
+    let micros = call.services.scripting.steady_time(call.host.now()).0;
     call.reply.array(2);
     call.reply.bulk_integer(micros / 1_000_000);
     call.reply.bulk_integer(micros % 1_000_000);

@@ -50,6 +50,8 @@ const LEVERS: &[Command] = &[
     Command::new("reload", -2, persistence::reload_snapshot)
         .docs("", "[NOSAVE]", "Saves a snapshot, and replaces the data with what is loaded from it."),
     Command::new("loadaof", 2, persistence::reload_log).docs("", "", "Replaces the data with what is loaded from the log."),
+    Command::new("set-disable-deny-scripts", 3, set_disable_deny_scripts).docs("", "<0|1>", "With 1, scripts may call commands that are marked noscript."),
+    Command::new("protocol", 3, protocol).docs("", "type", "Gives a sample of a type of reply."),
     Command::new("log", 3, log).docs("", "message", "Writes a line to the server's log."),
     Command::new("help", 2, help).docs("", "", "Lists these subcommands."),
 ];
@@ -101,6 +103,56 @@ fn set_allow_access_expired(call: &mut Call) -> Outcome {
 fn set_skip_checksum_validation(call: &mut Call) -> Outcome {
     call.services.payload_checksum = if is_on(call.args[2]) { Checksum::Ignore } else { Checksum::Verify };
     call.reply.ok();
+    Ok(())
+}
+
+fn set_disable_deny_scripts(call: &mut Call) -> Outcome {
+    call.services.scripting.allows_any_command = is_on(call.args[2]);
+    call.reply.ok();
+    Ok(())
+}
+
+/// Clients' test suites know these very samples.
+fn protocol(call: &mut Call) -> Outcome {
+    let reply = &mut *call.reply;
+    match &*Keyword::new(call.args[2]) {
+        b"STRING" => reply.bulk("Hello World"),
+        b"INTEGER" => reply.integer(12345),
+        b"DOUBLE" => reply.double_text(b"3.141"),
+        b"BIGNUM" => reply.big_number(b"1234567999999999999999999999999999999"),
+        b"NULL" => reply.null(),
+        b"TRUE" => reply.boolean(true),
+        b"FALSE" => reply.boolean(false),
+        b"VERBATIM" => reply.verbatim("This is a verbatim\nstring"),
+        kind @ (b"ARRAY" | b"SET") => {
+            if kind == b"SET" {
+                reply.set(3)
+            } else {
+                reply.array(3)
+            }
+            (0..3).for_each(|number| reply.integer(number));
+        }
+        b"MAP" => {
+            reply.map(3);
+            for number in 0..3 {
+                reply.integer(number);
+                reply.boolean(number == 1);
+            }
+        }
+        b"ATTRIB" => {
+            if reply.is_resp3() {
+                reply.raw(b"|1\r\n");
+                reply.field("key-popularity").array(2);
+                reply.field("key:123").integer(90);
+            }
+            reply.bulk("Some real reply following the attribute");
+        }
+        _ => {
+            return Err(Error::new(
+                "ERR Wrong protocol type name. Please use one of the following: string|integer|double|bignum|null|array|set|map|attrib|verbatim|true|false",
+            ));
+        }
+    }
     Ok(())
 }
 

@@ -139,6 +139,7 @@ fn stats(call: &Call, report: &mut Report) {
         call.core.timer.rate().duration(stats.expiry_time).as_millis(),
     );
     report.field("evicted_keys", keys.evicted);
+    report.field("evicted_scripts", call.core.stats.evicted_scripts);
     report.field("keyspace_hits", keys.hits);
     report.field("keyspace_misses", keys.misses);
     let (pubsub, tracking) = (&call.core.pubsub, &call.core.tracking);

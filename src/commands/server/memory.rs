@@ -191,6 +191,16 @@ pub fn report(call: &Call, report: &mut Report) {
         report.field("mem_allocator", "jemalloc");
     }
     report.size("total_system_memory", sys::system_memory_bytes());
+    let (scripts, libraries) = (&call.services.scripting.scripts, &call.services.scripting.libraries);
+    let (script_bytes, function_bytes) =
+        (scripts.interpreter.heap_bytes(), libraries.interpreter.heap_bytes());
+    report.size("used_memory_lua", script_bytes);
+    report.field("used_memory_vm_eval", script_bytes);
+    report.field("number_of_cached_scripts", scripts.count());
+    report.field("number_of_functions", libraries.function_count());
+    report.field("number_of_libraries", libraries.count());
+    report.field("used_memory_vm_functions", function_bytes);
+    report.size("used_memory_vm_total", script_bytes + function_bytes);
     report.size("maxmemory", call.core.config.maxmemory);
     report.field("maxmemory_policy", call.core.config.maxmemory_policy);
     report.field("active_defrag_running", call.core.defrag.share_percent());

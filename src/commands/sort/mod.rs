@@ -95,12 +95,12 @@ impl<'a> Query<'a> {
     }
 
     /// The elements of `key` that are wanted, in their order.
-    fn rows(&mut self, key: Key, db: &mut Keyspace) -> Result<Rows, Error> {
+    fn rows(&mut self, key: Key, db: &mut Keyspace, is_in_script: bool) -> Result<Rows, Error> {
         let mut rows = Rows::default();
         let Some(entry) = db.read_any(key) else { return Ok(rows) };
         let (kind, len) = (entry.kind(), entry.size());
         let window = part(0..len, self.window.clone(), End::Front);
-        if kind == Kind::Set && self.by.is_none() && self.destination.is_some() {
+        if kind == Kind::Set && self.by.is_none() && (self.destination.is_some() || is_in_script) {
             // A replica would find the set in another order.
             (self.by, self.comparison) = (Some(Pattern::Itself), Comparison::Text);
         }
@@ -151,7 +151,7 @@ fn sort(call: &mut Call) -> Outcome {
             false
         });
     }
-    let rows = query.rows(key, call.db)?;
+    let rows = query.rows(key, call.db, call.services.scripting.is_running())?;
     let Some(destination) = query.destination else {
         call.reply.array(rows.iter().len() * query.columns.len());
         query.for_each_cell(&rows, call.db, |cell| call.reply.element_or_null(cell));

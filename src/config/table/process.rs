@@ -47,9 +47,9 @@ macro_rules! process { ($($earlier:tt)*) => { rows! { $($earlier)*
     /// The locale by which `SORT ALPHA` and scripts compare text.
     NotYet locale_collate: String = String::new(), Text;
     /// Milliseconds that a script runs before other clients are answered `BUSY`.
-    NotYet busy_reply_threshold or "lua-time-limit": u64 = 5000, Integer(0, LONG_MAX);
+    InEffect busy_reply_threshold or "lua-time-limit": u64 = 5000, Integer(0, LONG_MAX);
     /// Give scripts the Lua functions that Redis has withdrawn.
-    NotYet lua_enable_deprecated_api: bool = false, YesNo, IMMUTABLE, HIDDEN;
+    InEffect lua_enable_deprecated_api: bool = false, YesNo, IMMUTABLE, HIDDEN;
     /// Microseconds past which a command enters the slow log; -1 logs none.
     NotYet slowlog_log_slower_than: i64 = 10_000, Integer(-1, LONG_MAX);
     /// Entries kept in the slow log.

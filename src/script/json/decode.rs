@@ -77,8 +77,11 @@ impl Decoder<'_> {
     fn value(&mut self, lua: &mut Lua, token: Token, depth: usize) -> Result<(), Fault> {
         match token {
             Token::String | Token::Number | Token::Boolean | Token::Null => Ok(()),
-            Token::ObjectStart | Token::ArrayStart if depth >= DEPTH_MAX.min(self.settings.decode_depth as usize) => {
-                Err(format!("Found too many nested data structures ({}) at character {}", depth + 1, self.at).into())
+            Token::ObjectStart | Token::ArrayStart
+                if depth >= DEPTH_MAX.min(self.settings.decode_depth as usize) =>
+            {
+                Err(format!("Found too many nested data structures ({}) at character {}", depth + 1, self.at)
+                    .into())
             }
             Token::ObjectStart => self.object(lua, depth + 1),
             Token::ArrayStart => self.array(lua, depth + 1),
@@ -196,14 +199,15 @@ impl Decoder<'_> {
         self.unescaped.clear();
         loop {
             let rest = &self.text[self.at..];
-            let plain = &rest[..rest.iter().position(|byte| matches!(byte, b'"' | b'\\' | 0)).unwrap_or(rest.len())];
+            let plain =
+                &rest[..rest.iter().position(|byte| matches!(byte, b'"' | b'\\' | 0)).unwrap_or(rest.len())];
             self.at += plain.len();
             let is_last = self.byte(0) == b'"';
             if !is_last || !self.unescaped.is_empty() {
                 self.unescaped.extend_from_slice(plain);
             }
             if is_last {
-                lua.push_bytes(if self.unescaped.is_empty() { plain } else { self.unescaped });
+                lua.push_bytes(if self.unescaped.is_empty() { plain } else { &self.unescaped[..] });
                 self.at += 1;
                 return Token::String;
             }
@@ -225,7 +229,8 @@ impl Decoder<'_> {
             b'r' => ('\r', 2),
             b'u' => {
                 let units = [0, 6].into_iter().map_while(|ahead| self.code_unit(ahead));
-                let character = char::decode_utf16(units).next().and_then(Result::ok).ok_or(Token::BadUnicode)?;
+                let character =
+                    char::decode_utf16(units).next().and_then(Result::ok).ok_or(Token::BadUnicode)?;
                 (character, 6 * character.len_utf16())
             }
             _ => return Err(Token::BadEscape),
@@ -250,11 +255,15 @@ fn is_beyond_json(text: &[u8]) -> bool {
 /// The number that `text` starts with and its length, as C's `strtod` reads it.
 fn leading_number(text: &[u8]) -> Option<(f64, usize)> {
     const EXACT_DIGITS_MAX: usize = 15;
-    let span = |from: usize, is_part: fn(&u8) -> bool| from + text[from..].iter().take_while(|byte| is_part(byte)).count();
+    let span = |from: usize, is_part: fn(&u8) -> bool| {
+        from + text[from..].iter().take_while(|byte| is_part(byte)).count()
+    };
     let start = usize::from(matches!(text[0], b'-' | b'+'));
     let sign = if text[0] == b'-' { -1.0 } else { 1.0 };
     let mut end = span(start, u8::is_ascii_digit);
-    if (1..=EXACT_DIGITS_MAX).contains(&(end - start)) && !matches!(text.get(end), Some(b'.' | b'e' | b'E' | b'x' | b'X')) {
+    if (1..=EXACT_DIGITS_MAX).contains(&(end - start))
+        && !matches!(text.get(end), Some(b'.' | b'e' | b'E' | b'x' | b'X'))
+    {
         let whole = text[start..end].iter().fold(0, |whole, digit| whole * 10 + i64::from(digit - b'0'));
         return Some((sign * whole as f64, end));
     }

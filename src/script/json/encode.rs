@@ -56,7 +56,11 @@ impl Encoder<'_> {
     }
 
     fn check_size(&self) -> Result<(), Fault> {
-        if self.text.len() > OUTPUT_BYTES_MAX { Err("Cannot serialise, the JSON is too large".into()) } else { Ok(()) }
+        if self.text.len() > OUTPUT_BYTES_MAX {
+            Err("Cannot serialise, the JSON is too large".into())
+        } else {
+            Ok(())
+        }
     }
 
     fn string(&mut self, mut rest: &[u8]) -> Result<(), Fault> {
@@ -146,7 +150,8 @@ impl Encoder<'_> {
         });
         lua.set_top(table);
         let Settings { sparse_as_object, sparse_ratio, sparse_safe, .. } = self.settings;
-        let is_sparse = sparse_ratio > 0 && last > count * u64::from(sparse_ratio) && last > sparse_safe.into();
+        let is_sparse =
+            sparse_ratio > 0 && last > count * u64::from(sparse_ratio) && last > sparse_safe.into();
         if all_indexes.is_ok() && is_sparse && sparse_as_object == 0 {
             return Err(refusal(Type::Table, "excessively sparse array"));
         }
@@ -169,7 +174,8 @@ fn write_general(text: &mut Vec<u8>, number: f64, precision: usize) {
     let (mantissa, exponent) = scientific.split_once('e').expect("the format has an exponent");
     let exponent: i32 = exponent.parse().expect("an exponent is an integer");
     let mut write_trimmed = |digits: &str| {
-        let trimmed = if digits.contains('.') { digits.trim_end_matches('0').trim_end_matches('.') } else { digits };
+        let trimmed =
+            if digits.contains('.') { digits.trim_end_matches('0').trim_end_matches('.') } else { digits };
         text.extend_from_slice(trimmed.as_bytes());
     };
     if (-4..precision as i32).contains(&exponent) {

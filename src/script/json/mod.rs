@@ -74,13 +74,25 @@ pub fn push_library(lua: &mut Lua) {
             ];
             configure(lua, run, &settings)
         }),
-        ("encode_max_depth", |lua, run| configure(lua, run, &[(|it| &mut it.encode_depth, Range(1..=i32::MAX))])),
-        ("decode_max_depth", |lua, run| configure(lua, run, &[(|it| &mut it.decode_depth, Range(1..=i32::MAX))])),
-        ("encode_number_precision", |lua, run| configure(lua, run, &[(|it| &mut it.precision, Range(1..=14))])),
+        ("encode_max_depth", |lua, run| {
+            configure(lua, run, &[(|it| &mut it.encode_depth, Range(1..=i32::MAX))])
+        }),
+        ("decode_max_depth", |lua, run| {
+            configure(lua, run, &[(|it| &mut it.decode_depth, Range(1..=i32::MAX))])
+        }),
+        ("encode_number_precision", |lua, run| {
+            configure(lua, run, &[(|it| &mut it.precision, Range(1..=14))])
+        }),
         ("encode_keep_buffer", |lua, run| configure(lua, run, &[(|it| &mut it.keep_buffer, Choice(SWITCH))])),
-        ("encode_invalid_numbers", |lua, run| configure(lua, run, &[(|it| &mut it.encode_invalid_numbers, Choice(&["off", "on", "null"]))])),
-        ("decode_invalid_numbers", |lua, run| configure(lua, run, &[(|it| &mut it.decode_invalid_numbers, Choice(SWITCH))])),
-        ("decode_array_with_array_mt", |lua, run| configure(lua, run, &[(|it| &mut it.mark_arrays, Choice(SWITCH))])),
+        ("encode_invalid_numbers", |lua, run| {
+            configure(lua, run, &[(|it| &mut it.encode_invalid_numbers, Choice(&["off", "on", "null"]))])
+        }),
+        ("decode_invalid_numbers", |lua, run| {
+            configure(lua, run, &[(|it| &mut it.decode_invalid_numbers, Choice(SWITCH))])
+        }),
+        ("decode_array_with_array_mt", |lua, run| {
+            configure(lua, run, &[(|it| &mut it.mark_arrays, Choice(SWITCH))])
+        }),
     ]);
     lua.push_null();
     lua.set_field(-2, "null");
@@ -123,7 +135,10 @@ impl Allowed {
             }
             Self::Range(range) => match i32::try_from(lua.expect_integer(slot)?) {
                 Ok(number) if range.contains(&number) => Ok(number as u32),
-                _ => Err(Fault::argument(1, format!("expected integer between {} and {}", range.start(), range.end()))),
+                _ => Err(Fault::argument(
+                    1,
+                    format!("expected integer between {} and {}", range.start(), range.end()),
+                )),
             },
         }
     }

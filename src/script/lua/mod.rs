@@ -8,6 +8,8 @@
 //! The rest of the layer keeps to the discipline of Lua's stack: it names only slots that exist, calls
 //! [`Lua::reserve`] before it uses more than twenty, and pops no argument that it has borrowed.
 
+#![allow(unsafe_code)]
+
 mod arguments;
 mod stack;
 
@@ -83,7 +85,13 @@ impl State {
         // SAFETY: `shared` outlives the interpreter, and these calls raise only for want of memory.
         unsafe {
             let thread = ffi::lua_newstate(allocate, shared.as_ptr().cast());
-            for open in [ffi::luaopen_base, ffi::luaopen_table, ffi::luaopen_string, ffi::luaopen_math, ffi::luaopen_os] {
+            for open in [
+                ffi::luaopen_base,
+                ffi::luaopen_table,
+                ffi::luaopen_string,
+                ffi::luaopen_math,
+                ffi::luaopen_os,
+            ] {
                 ffi::lua_pushcfunction(thread, open);
                 ffi::lua_call(thread, 0, 0);
             }
@@ -131,7 +139,12 @@ impl Drop for State {
     }
 }
 
-unsafe extern "C" fn allocate(shared: *mut c_void, block: *mut c_void, old: usize, new: usize) -> *mut c_void {
+unsafe extern "C" fn allocate(
+    shared: *mut c_void,
+    block: *mut c_void,
+    old: usize,
+    new: usize,
+) -> *mut c_void {
     // SAFETY: Lua passes the pointer that it was made with, and a block with its true size. No size is
     // near `isize::MAX`: Lua's own requests are limited here, and ours are for copies of what exists.
     unsafe {
@@ -213,7 +226,9 @@ unsafe extern "C-unwind" fn enter(thread: *mut ffi::lua_State) -> c_int {
             Exit::Return(Return::Values(count)) => count,
             Exit::Return(Return::Wrapped) => call_wrapped(thread),
             Exit::Raise => ffi::lua_error(thread),
-            Exit::RaiseWithPosition => ffi::luaL_error(thread, c"%s".as_ptr(), ffi::lua_tostring(thread, TOP)),
+            Exit::RaiseWithPosition => {
+                ffi::luaL_error(thread, c"%s".as_ptr(), ffi::lua_tostring(thread, TOP))
+            }
             Exit::RaiseForArgument(slot) => ffi::luaL_argerror(thread, slot, ffi::lua_tostring(thread, TOP)),
         }
     }

@@ -193,7 +193,9 @@ impl<'a> Lua<'a> {
     pub fn set(&mut self, table: Slot) -> Result<(), Fault> {
         match self.type_of(-2) {
             Type::Nil => return Err("table index is nil".into()),
-            Type::Number if self.number(-2).is_some_and(f64::is_nan) => return Err("table index is NaN".into()),
+            Type::Number if self.number(-2).is_some_and(f64::is_nan) => {
+                return Err("table index is NaN".into());
+            }
             _ => api!(self.lua_rawset(table)),
         }
         Ok(())
@@ -214,7 +216,11 @@ impl<'a> Lua<'a> {
     /// Visits each pair, with the key under the value on top. `visit` must leave the key as it is, and
     /// add none to the table. The stack is left as it was, unless `visit` fails.
     #[inline]
-    pub fn for_each_pair<E>(&mut self, table: Slot, mut visit: impl FnMut(&mut Self) -> Result<(), E>) -> Result<(), E> {
+    pub fn for_each_pair<E>(
+        &mut self,
+        table: Slot,
+        mut visit: impl FnMut(&mut Self) -> Result<(), E>,
+    ) -> Result<(), E> {
         let top = self.top();
         let table = if (-top..0).contains(&table) { top + 1 + table } else { table };
         self.push_nil();
