@@ -3,6 +3,7 @@
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
+mod audience;
 mod host;
 mod measure;
 mod report;

@@ -4,6 +4,7 @@ use std::thread;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use crate::Result;
+use crate::audience::Audience;
 use crate::host::{Host, cpu_time, resident_bytes};
 use crate::subject::Subject;
 use crate::workload::{Traffic, Writer};
@@ -16,6 +17,15 @@ pub const EXPIRY_PATIENCE: Duration = Duration::from_secs(1);
 pub enum Measure {
     Cpu(Traffic),
     Throughput(Traffic),
+    /// As `Cpu`, for mixed commands, which redis-benchmark cannot send: this many, on one connection.
+    CpuOfMix(usize, Writer),
+    /// How long one command takes.
+    Duration(&'static str),
+    /// From a new process until it has loaded what the last one left. The command runs first.
+    Restart(&'static str),
+    /// The pause of a second `BGSAVE`, and the memory that it copies, both under this traffic.
+    ForkPause(Traffic),
+    CopiedOnWrite(Traffic),
     /// RSS per element, as a mean over sizes from this many elements to twice as many,
     /// since a table's overhead depends on how lately it has doubled.
     Memory(usize, Writer),
@@ -44,10 +54,13 @@ pub struct Details {
 impl Measure {
     pub fn unit(&self) -> &'static str {
         match self {
-            Self::Cpu(_) => "CPU ns per request",
+            Self::Cpu(_) | Self::CpuOfMix(..) => "CPU ns per request",
             Self::Throughput(_) => "requests per second",
             Self::Memory(..) => "RSS bytes each",
-            Self::Expiry(_) | Self::StartUp => "ms",
+            Self::Expiry(_) | Self::StartUp | Self::Duration(_) | Self::Restart(_) | Self::ForkPause(_) => {
+                "ms"
+            }
+            Self::CopiedOnWrite(_) => "MiB",
             Self::IdleMemory => "RSS MiB",
             Self::IdleCpu => "CPU ms per second",
         }
@@ -69,7 +82,7 @@ impl Measure {
     }
 
     pub fn needs_new_server(&self) -> bool {
-        !matches!(self, Self::Cpu(_) | Self::Throughput(_) | Self::Expiry(_))
+        matches!(self, Self::Memory(..) | Self::StartUp | Self::IdleMemory | Self::IdleCpu)
     }
 
     pub fn command(&self) -> Option<String> {
@@ -85,6 +98,20 @@ impl Measure {
         let figure = match self {
             Self::Cpu(traffic) => details.insert(drive(host, subject, traffic)?).cpu_nanoseconds,
             Self::Throughput(traffic) => details.insert(drive(host, subject, traffic)?).requests_per_second,
+            Self::CpuOfMix(count, writer) => {
+                let before = cpu_time(subject.pid())?;
+                subject.load(0..*count, writer)?;
+                (cpu_time(subject.pid())? - before).as_nanos() as f64 / *count as f64
+            }
+            Self::Duration(command) => milliseconds(time(|| subject.load(0..1, |_| (*command).into()))?),
+            Self::Restart(command) => {
+                subject.load(0..1, |_| (*command).into())?;
+                milliseconds(subject.restart(host)?)
+            }
+            Self::ForkPause(traffic) => snapshot_figure(host, subject, traffic, "latest_fork_usec")? / 1e3,
+            Self::CopiedOnWrite(traffic) => {
+                snapshot_figure(host, subject, traffic, "rdb_last_cow_size")? / MEBIBYTE
+            }
             Self::Memory(count, writer) => bytes_per_element(subject, *count, *writer)?,
             Self::Expiry(count) => expiry_milliseconds(subject, *count)?,
             Self::StartUp => milliseconds(subject.start_time),
@@ -104,6 +131,7 @@ fn drive(host: &Host, subject: &mut Subject, traffic: &Traffic) -> Result<Detail
     }
     command.args(traffic.command.split_whitespace());
 
+    let _audience = Audience::gather(subject, traffic)?;
     let cpu_before = cpu_time(subject.pid())?;
     let output = command.output()?;
     let cpu = cpu_time(subject.pid())? - cpu_before;
@@ -127,6 +155,25 @@ fn drive(host: &Host, subject: &mut Subject, traffic: &Traffic) -> Result<Detail
         cpu_nanoseconds: cpu.as_nanos() as f64 / *requests as f64,
         resident_mebibytes: resident_bytes(subject.pid())? / MEBIBYTE,
     })
+}
+
+fn time(work: impl FnOnce() -> Result<()>) -> Result<Duration> {
+    let started = Instant::now();
+    work().map(|()| started.elapsed())
+}
+
+/// An `INFO` field after a snapshot under traffic. An earlier one has left its mark on the heap.
+fn snapshot_figure(host: &Host, subject: &mut Subject, traffic: &Traffic, field: &str) -> Result<f64> {
+    const PAUSE_BETWEEN_SNAPSHOTS: Duration = Duration::from_secs(2);
+    for _ in 0..if subject.counter("total_forks")? == 0 { 2 } else { 1 } {
+        thread::sleep(PAUSE_BETWEEN_SNAPSHOTS);
+        subject.load(0..1, |_| "BGSAVE".into())?;
+        drive(host, subject, traffic)?;
+        while subject.counter("rdb_bgsave_in_progress")? > 0 {
+            thread::sleep(SETTLING_TIME);
+        }
+    }
+    Ok(subject.counter(field)? as f64)
 }
 
 fn bytes_per_element(subject: &mut Subject, count: usize, writer: Writer) -> Result<f64> {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal};
+use tempfile::TempDir;
 
 use crate::Result;
 use crate::host::Host;
@@ -20,16 +21,56 @@ pub struct Subject {
     pub client: Client,
     /// From before the process existed until its first `PONG`.
     pub start_time: Duration,
+    program: Program,
     server: Server,
+    /// Declared after the server, so that it outlasts it.
+    files: TempDir,
     unloaded: Option<&'static Dataset>,
 }
 
 impl Subject {
     pub fn start(host: &Host, program: &Program, setup: Setup) -> Result<Self> {
-        let mut arguments = setup.settings.to_vec();
-        if setup.transport == Transport::Unix {
-            arguments.extend(["--unixsocket", SOCKET]);
+        let files = tempfile::tempdir()?;
+        let (server, client, start_time) = Self::launch(host, program, setup, &files)?;
+        Ok(Self {
+            setup,
+            client,
+            start_time,
+            program: program.clone(),
+            server,
+            files,
+            unloaded: setup.dataset,
+        })
+    }
+
+    /// Stops the server, and returns how long another takes to load its files and answer.
+    pub fn restart(&mut self, host: &Host) -> Result<Duration> {
+        let keys = self.client.call(&["DBSIZE"]);
+        self.stop_server()?;
+        (self.server, self.client, self.start_time) =
+            Self::launch(host, &self.program, self.setup, &self.files)?;
+        if self.client.call(&["DBSIZE"]) == keys {
+            Ok(self.start_time)
+        } else {
+            Err("the restart lost keys".into())
         }
+    }
+
+    pub fn connect(&self) -> Client {
+        self.server.connect()
+    }
+
+    fn launch(
+        host: &Host,
+        program: &Program,
+        setup: Setup,
+        files: &TempDir,
+    ) -> Result<(Server, Client, Duration)> {
+        let mut arguments = setup.settings.to_vec();
+        arguments.extend(match setup.transport {
+            Transport::Tcp => ["--dir", files.path().to_str().ok_or("a path is not UTF-8")?],
+            Transport::Unix => ["--unixsocket", SOCKET],
+        });
         host.on_server_core(|| {
             let started = Instant::now();
             let server = Server::start(program, &arguments);
@@ -38,7 +79,7 @@ impl Subject {
                 Transport::Unix => Client::unix(&server.directory().join(SOCKET))?,
             };
             assert_eq!(client.call(&["PING"]), "+PONG\r\n");
-            Ok(Self { setup, client, start_time: started.elapsed(), server, unloaded: setup.dataset })
+            Ok((server, client, started.elapsed()))
         })?
     }
 
@@ -92,6 +133,10 @@ impl Subject {
     }
 
     pub fn stop(mut self) -> Result<()> {
+        self.stop_server()
+    }
+
+    fn stop_server(&mut self) -> Result<()> {
         self.server.signal(Signal::TERM);
         match self.server.wait() {
             status if status.success() => Ok(()),

@@ -30,6 +30,17 @@ static DENSE_LOGS: Dataset =
     Dataset(2000, |n| hundred(&format!("PFADD log:{}", n % 2), n, |n| n.to_string()));
 // redis-benchmark pads its numbers with zeros, so only a leading digit makes integers of them.
 static INTSET: Dataset = Dataset(512, |n| format!("SADD integers 1{:012}", 2 * n));
+static LIMITER: Dataset =
+    Dataset(1, |_| "SCRIPT LOAD redis.call('INCR',KEYS[1])return(redis.call('EXPIRE',KEYS[1],60))".into());
+const LIMITER_SHA: &str = "b54b288d7acbf9c5e4d511b8f975fbb2911ca0f3";
+/// Two million strings, 100,000 hashes of ten, and a set and a sorted set of a million each.
+static MIXED: Dataset = Dataset(4_100_000, |n| match n / MILLION {
+    0 | 1 => format!("SET key:{n:012} val:{n:012}"),
+    2 => format!("SADD set member:{n}"),
+    3 => format!("ZADD ranks {} member:{n}", scattered(n)),
+    _ => (0..10).fold(format!("HSET hash:{n}"), |text, field| text + &format!(" field:{field} value:{n}")),
+});
+static TWO_GIGABYTES: Dataset = Dataset(2 * MILLION, |n| format!("SET key:{n:012} {}", "x".repeat(1000)));
 
 pub fn groups() -> Vec<Group> {
     let group = |name, workloads| Group { name, workloads, mean_target: None };
@@ -41,6 +52,10 @@ pub fn groups() -> Vec<Group> {
         group("types/growth", growth()),
         group("types/vectors", vectors()),
         group("types/memory", memory()),
+        group("messaging", messaging()),
+        group("persistence/files", persistence()),
+        group("persistence/fork", forks()),
+        group("eviction", eviction()),
     ]
 }
 
@@ -152,6 +167,61 @@ fn memory() -> Vec<Workload> {
         row("Small arrays", rss(|n| format!("ARSET {} {} {n:012}", small(n), n % 10)), 1.0),
         row("Small HyperLogLogs", rss(|n| format!("PFADD {} {n:012}", small(n))), 1.0),
     ]
+}
+
+fn messaging() -> Vec<Workload> {
+    let document =
+        r#"{"id":"__rand_int__","name":"job","tries":3,"tags":["a","b","c"],"data":{"x":1.5,"y":null}}"#;
+    let transaction: Writer = |n| match n % 7 {
+        0 => "MULTI".into(),
+        6 => "EXEC".into(),
+        _ => format!("SET key:{:012} xxx", scattered(n)),
+    };
+    let publish =
+        |requests, subscribers| Cpu(Traffic::new(requests, "PUBLISH news xxx").subscribers(subscribers));
+    let patterns = (0..10_000).fold("PSUBSCRIBE".into(), |text: String, n| text + &format!(" user:{n}:*"));
+    vec![
+        row("Rate limiter script", cpu(300_000, &format!("EVALSHA {LIMITER_SHA} 1 key:__rand_int__")), 2.0)
+            .on(&LIMITER),
+        row(
+            "JSON script",
+            cpu(150_000, &format!("EVAL return(cjson.encode(cjson.decode(ARGV[1]))) 0 {document}")),
+            1.2,
+        ),
+        row("MULTI of five writes", Measure::CpuOfMix(7 * 200_000, transaction), 2.0).on(&KEYS),
+        row("PUBLISH to 100 subscribers", publish(60_000, vec!["SUBSCRIBE news".into(); 100]), 1.0),
+        row("PUBLISH beside 10,000 patterns", publish(12_800, vec![patterns]), 100.0),
+    ]
+}
+
+fn persistence() -> Vec<Workload> {
+    // Without rewrites, a restart replays every command.
+    const LOGGED: &[&str] = &["--appendonly", "yes", "--auto-aof-rewrite-percentage", "0"];
+    vec![
+        row("SAVE", Measure::Duration("SAVE"), 2.0).on(&MIXED),
+        row("Restart from RDB", Measure::Restart("SAVE"), 2.0).on(&MIXED),
+        row("Restart from AOF", Measure::Restart("PING"), 2.0).on(&MIXED).with(LOGGED),
+        row("SET with everysec", cpu(MILLION, SET), 2.0).on(&KEYS).with(LOGGED),
+    ]
+}
+
+fn forks() -> Vec<Workload> {
+    let writes =
+        || Traffic::new(100_000, format!("SET key:__rand_int__ {}", "y".repeat(1000))).keyspace(2 * MILLION);
+    vec![
+        row("Pause of BGSAVE at 2 GB", Measure::ForkPause(writes()), 5.0).on(&TWO_GIGABYTES),
+        row("Copied on write", Measure::CopiedOnWrite(writes()), 1.0).on(&TWO_GIGABYTES),
+    ]
+}
+
+fn eviction() -> Vec<Workload> {
+    let flood = Cpu(Traffic::new(MILLION, SET).keyspace(1000 * MILLION));
+    vec![row("SET while evicting", flood, 2.0).on(&KEYS).with(&[
+        "--maxmemory",
+        "40mb",
+        "--maxmemory-policy",
+        "allkeys-lru",
+    ])]
 }
 
 fn row(name: &'static str, measure: Measure, ratio: f64) -> Workload {

@@ -61,6 +61,8 @@ pub struct Traffic {
     pub pipeline: usize,
     pub clients: usize,
     pub keyspace: usize,
+    /// What each of the connections that only listen has subscribed with.
+    pub subscribers: Vec<String>,
 }
 
 impl Group {
@@ -107,7 +109,14 @@ impl Workload {
 
 impl Traffic {
     pub fn new(requests: usize, command: impl Into<String>) -> Self {
-        Self { command: command.into(), requests, pipeline: 128, clients: 50, keyspace: 1_000_000 }
+        Self {
+            command: command.into(),
+            requests,
+            pipeline: 128,
+            clients: 50,
+            keyspace: 1_000_000,
+            subscribers: Vec::new(),
+        }
     }
 
     pub fn pipeline(self, pipeline: usize) -> Self {
@@ -116,6 +125,10 @@ impl Traffic {
 
     pub fn clients(self, clients: usize) -> Self {
         Self { clients, ..self }
+    }
+
+    pub fn subscribers(self, subscribers: Vec<String>) -> Self {
+        Self { subscribers, ..self }
     }
 
     pub fn keyspace(self, keyspace: usize) -> Self {

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::check::Check;
 use super::generator::{Command, Step};
+use super::manner::Manner;
 use super::session::Session;
 use crate::quoting;
 use crate::support::{Program, Reply};
@@ -29,6 +30,10 @@ pub struct Difference {
 impl Duel {
     pub fn start(oracle: Program, candidate: Program) -> Self {
         Self { oracle: Session::start(oracle), candidate: Session::start(candidate) }
+    }
+
+    pub fn set_manner(&mut self, manner: Manner) {
+        (self.oracle.manner, self.candidate.manner) = (manner, manner);
     }
 
     /// Compares the replies to the steps that `is_wanted`, then the data that they leave.

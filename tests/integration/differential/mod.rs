@@ -10,6 +10,7 @@ mod duel;
 mod exchange;
 pub mod generator;
 mod grammar;
+mod manner;
 mod session;
 
 use std::env;
@@ -17,6 +18,7 @@ use std::env;
 pub use self::contents::{inspection, lasting};
 use self::duel::Duel;
 use self::generator::Step;
+use self::manner::Manner;
 use crate::support::Program;
 
 const DIFFERENCES_PER_FAMILY_MAX: usize = 8;
@@ -32,8 +34,18 @@ fn kermes_answers_as_redis_does() {
     assert!(!families.is_empty(), "the families are {:?}", generator::families());
 
     let mut duel = Duel::start(Program::redis(), Program::kermes());
-    let share = commands.div_ceil(families.len());
-    let differences: usize = families.iter().map(|family| run_family(&mut duel, family, seed, share)).sum();
+    let wanted = env::var("DIFFERENTIAL_MANNER").unwrap_or_default();
+    let manners: Vec<_> =
+        Manner::ALL.into_iter().filter(|manner| format!("{manner:?}").starts_with(&wanted)).collect();
+    assert!(!manners.is_empty(), "the manners are {:?}", Manner::ALL);
+    let (share, mut differences) = (commands.div_ceil(families.len() * manners.len()), 0);
+    for manner in manners {
+        println!("## {manner:?}");
+        duel.set_manner(manner);
+        let seed = seed.wrapping_mul(4) + manner as u64;
+        differences +=
+            families.iter().map(|family| run_family(&mut duel, family, seed, share)).sum::<usize>();
+    }
     assert!(differences == 0, "{differences} differences with DIFFERENTIAL_SEED={seed}");
 }
 
@@ -55,7 +67,7 @@ fn run_family(duel: &mut Duel, family: &str, seed: u64, commands: usize) -> usiz
             culprits.push(culprit);
         }
     }
-    println!("{family}: {generated} commands, {} differences\n", culprits.len());
+    println!("{family}: {generated} commands, {} differences", culprits.len());
     culprits.len()
 }
 

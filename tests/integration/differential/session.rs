@@ -7,6 +7,7 @@ use std::path::Path;
 use super::check::Check;
 use super::generator::Command;
 use super::inspection;
+use super::manner::{MARK_CHANNEL, Manner};
 use crate::order::Unordered;
 use crate::support::{Client, Program, Reply, Server, encode};
 
@@ -36,6 +37,9 @@ pub struct Session {
     server: Server,
     client: Client,
     payload: Vec<u8>,
+    /// Subscribed to all keyspace events.
+    listener: Client,
+    pub manner: Manner,
 }
 
 impl Session {
@@ -45,7 +49,9 @@ impl Session {
 
     pub fn start_with(program: Program, arguments: &[&str]) -> Self {
         let server = Server::start(&program, &[&["--enable-debug-command", "yes"], arguments].concat());
-        Self { program, client: server.connect(), server, payload: Vec::new() }
+        let mut listener = server.connect();
+        listener.call(&["PSUBSCRIBE", "__*"]);
+        Self { program, client: server.connect(), listener, manner: Manner::Plain, payload: Vec::new(), server }
     }
 
     /// Empties the server, and puts back the protocol, the database and the thresholds.
@@ -53,7 +59,9 @@ impl Session {
         let mut requests =
             [encode(&["HELLO", "2"]), encode(&["SELECT", "0"]), encode(&["FLUSHALL"])].concat();
         requests.extend(THRESHOLDS.iter().flat_map(|(name, value)| encode(&["CONFIG", "SET", name, value])));
-        if self.client.send_raw(&requests).and_then(|()| self.read(3 + THRESHOLDS.len())).is_err() {
+        let events = if self.manner == Manner::Announced { "KEAnmocSTIV" } else { "" };
+        requests.extend(encode(&["CONFIG", "SET", "notify-keyspace-events", events]));
+        if self.client.send_raw(&requests).and_then(|()| self.read(4 + THRESHOLDS.len())).is_err() {
             panic!("the server fails to reset:\n{}", self.server.log());
         }
     }
@@ -71,7 +79,7 @@ impl Session {
                 let log = self.server.log();
                 let last_words = log.split_once("Ready to accept connections").map_or(log, |(_, rest)| rest);
                 let failure = format!("{error}; its log goes on: {last_words:.1000}");
-                *self = Self::start(self.program.clone());
+                *self = Self { manner: self.manner, ..Self::start(self.program.clone()) };
                 Err(failure)
             }
         }
@@ -82,20 +90,19 @@ impl Session {
         let plans: Vec<(&Command, _, _)> = commands.iter().map(plan).collect();
         let mut requests = Vec::new();
         for (command, _, [before, after]) in &plans {
-            before
-                .iter()
-                .chain([*command])
-                .chain(after)
-                .for_each(|command| requests.extend(self.encode(command)));
+            let sent = self.manner.wrap(command);
+            before.iter().chain(&sent).chain(after).for_each(|command| requests.extend(self.encode(command)));
         }
         self.client.send_raw(&requests)?;
         for (command, check, [before, after]) in plans {
-            let (before, reply, after) =
-                (self.read(before.len())?, self.client.read()?, self.read(after.len())?);
+            let (before, replies) = (self.read(before.len())?, self.read(self.manner.wrap(command).len())?);
+            let (was_wrapped, after) = (replies.len() > 1, self.read(after.len())?);
+            let reply = self.manner.unwrap(replies);
             if matches!(check, Check::Payload) {
                 self.payload = reply.bytes().into();
             }
             observations.push(match check {
+                _ if was_wrapped && self.manner == Manner::Announced => self.events_between_marks()?,
                 Check::Scan { cursor, order } => self.finish_scan(command.clone(), cursor, order, reply)?,
                 _ => check.observe(command, &before, reply, &after),
             });
@@ -110,6 +117,23 @@ impl Session {
                 .map(|word| if word == PAYLOAD { &self.payload } else { word })
                 .collect::<Vec<_>>(),
         )
+    }
+
+    fn events_between_marks(&mut self) -> io::Result<Reply> {
+        let mut until_mark = || -> io::Result<Vec<u8>> {
+            let mut text = Vec::new();
+            loop {
+                match &self.listener.read()?.items()[..] {
+                    [_, _, channel, _] if channel.bytes() == MARK_CHANNEL => return Ok(text),
+                    [_, _, channel, message] => {
+                        text.extend([channel.bytes(), b" ", message.bytes(), b"; "].concat())
+                    }
+                    _ => return Err(io::Error::other("a subscriber gets something that is not a message")),
+                }
+            }
+        };
+        let text = until_mark().and_then(|_| until_mark())?;
+        Ok(Reply { raw: [format!("${}\r\n", text.len()).as_bytes(), &text, b"\r\n"].concat() })
     }
 
     /// Follows the cursor from `reply` on, and gives all that the pages hold as one sorted array.
