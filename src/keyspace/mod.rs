@@ -171,6 +171,13 @@ impl Keyspace {
         Some(&self.database().keys[place])
     }
 
+    /// As `inspect`, but a miss is not announced.
+    pub fn inspect_quietly(&mut self, key: Key) -> Option<&Entry> {
+        let place = self.locate(key, Intent::Read);
+        *if place.is_some() { &mut self.stats.hits } else { &mut self.stats.misses } += 1;
+        Some(&self.database().keys[place?])
+    }
+
     /// Looks a key up with no effect at all, so that several can be held at once.
     pub fn peek(&self, key: Key) -> Option<&Entry> {
         self.peek_in(self.selected, key)
@@ -260,7 +267,13 @@ impl Keyspace {
     #[inline(always)]
     fn locate_for_reading(&mut self, key: Key) -> Option<Place> {
         let place = self.locate(key, Intent::Read);
-        if place.is_some() {
+        self.count_read(key, place.is_some());
+        place
+    }
+
+    #[inline(always)]
+    fn count_read(&mut self, key: Key, is_hit: bool) {
+        if is_hit {
             self.stats.hits += 1;
         } else {
             self.stats.misses += 1;
@@ -268,7 +281,6 @@ impl Keyspace {
                 self.record(key.bytes, Event::MISS, 0);
             }
         }
-        place
     }
 
     #[inline(always)]

@@ -96,6 +96,28 @@ impl<'a> Slot<'a> {
         self.keyspace.record(self.key.bytes, event, 1);
     }
 
+    /// As `store`, for an entry that comes from another key. Redis tells of that in its own order:
+    /// the key is new, `departure` happens to the other, `event` to this, and only then is it overwritten.
+    pub fn receive(&mut self, entry: Entry, departure: Option<(DbIndex, &[u8], Event)>, event: Event) {
+        let (entry, old) = (entry.renamed(self.key.bytes), self.take(Event::SILENT));
+        let changes_kind = old.as_ref().is_some_and(|old| old.kind() != entry.kind());
+        self.create(entry);
+        if let Some((db, key, event)) = departure {
+            self.keyspace.journal.record(db, key, event, 0);
+        }
+        self.keyspace.record(self.key.bytes, event, 1);
+        if let Some(old) = old {
+            self.keyspace.disposal.discard(old, Reason::Replacement);
+            self.announce_overwriting(changes_kind);
+        }
+    }
+
+    /// Counts the lookup as a hit or a miss, which those of writes usually are not.
+    pub fn counted_as_read(self) -> Self {
+        self.keyspace.count_read(self.key, self.exists());
+        self
+    }
+
     /// Removes the key and hands over its entry.
     #[inline]
     pub fn take(&mut self, event: Event) -> Option<Entry> {
@@ -170,8 +192,13 @@ impl<'a> Slot<'a> {
         if let Some(old) = old {
             self.keyspace.disposal.discard(old, Reason::Replacement);
         }
+        self.announce_overwriting(old_kind != new_kind);
+    }
+
+    #[inline(always)]
+    fn announce_overwriting(&mut self, changes_kind: bool) {
         self.announce(Event::OVERWRITTEN);
-        if old_kind != new_kind {
+        if changes_kind {
             self.announce(Event::TYPE_CHANGED);
         }
     }

@@ -70,6 +70,8 @@ impl Server {
         engine.core.memory.startup_bytes = crate::sys::allocated_bytes();
         persistence::start(&mut engine.context(&mut network))
             .map_err(|error| StartError::Data(error.to_string()))?;
+        #[cfg(target_os = "linux")]
+        let mut pages = crate::sys::PageKeeper::default();
         let mut is_announced = false;
         while !network.is_shutting_down() {
             let next_chore = engine.lend().do_chores(&mut network);
@@ -84,7 +86,7 @@ impl Server {
             }
             network.deliver(&mut engine.lend());
             #[cfg(target_os = "linux")]
-            crate::sys::follow_heap_size();
+            pages.follow_heap();
             let next = next_chore.min(network.next_work());
             let timeout = (next != UnixMillis::NEVER).then(|| next.since(engine.db.now()).min(SLEEP_MAX));
             network.turn(&mut engine.lend(), timeout);

@@ -1,22 +1,25 @@
 //! Transparent huge pages for a heap that has grown large.
 //!
 //! A lookup among millions of keys misses the TLB as well as the cache, and huge pages take about a
-//! sixth off its cost. A small server should not pay 2 MB for each corner of memory that it touches,
-//! so they are asked for only from some size on. jemalloc maps ever larger regions as the heap
-//! grows, so the size of a new region tells the size of the heap.
+//! sixth off its cost. They also shorten `fork`. But a huge page that is half used wastes a
+//! megabyte. So while the heap is modest, stretches become huge pages only once they are full, in
+//! the background. Only a large heap asks for them up front. jemalloc maps ever larger regions as
+//! the heap grows, so the size of a new region tells the size of the heap.
 
 use std::ffi::{c_uint, c_void};
 use std::ptr;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use tikv_jemalloc_sys::{extent_alloc_t, extent_hooks_t, mallctl};
 
-/// jemalloc first maps a region of this size when the heap is about 11 MB.
-const REGION_BYTES_MIN: usize = 4 << 20;
+use super::{Urgency, Worker};
+
+/// jemalloc first maps a region of this size when the heap is about 100 MB.
+const ADVISED_REGION_BYTES_MIN: usize = 20 << 20;
+const GROWTH_BETWEEN_JOININGS: usize = 8 << 20;
 
 static DEFAULT_MAP: OnceLock<extent_alloc_t> = OnceLock::new();
-/// The starts and ends of the regions that have been advised. The hook cannot allocate.
+/// The starts and ends of the regions that jemalloc has mapped. The hook cannot allocate.
 static REGIONS: Mutex<[(usize, usize); 128]> = Mutex::new([(0, 0); 128]);
 
 /// Applies to the arena of the process's first thread, which holds the data. Call it once.
@@ -49,15 +52,17 @@ unsafe extern "C" fn map(
     // SAFETY: the arguments are jemalloc's own, and the advice changes no contents of the new region.
     unsafe {
         let region = default_map(hooks, wanted_address, size, alignment, zero, commit, arena);
-        if !region.is_null() && size >= REGION_BYTES_MIN {
-            libc::madvise(region, size, libc::MADV_HUGEPAGE);
+        if !region.is_null() {
+            if size >= ADVISED_REGION_BYTES_MIN {
+                libc::madvise(region, size, libc::MADV_HUGEPAGE);
+            }
             remember(region.addr(), region.addr() + size);
         }
         region
     }
 }
 
-/// Joins the small pages that copying on write has left back into huge ones. It is slow, so it is
+/// Joins small pages into huge ones, as after growth or after copying on write. It is slow, so it is
 /// for a background thread. A stretch that is mostly not resident is left alone.
 pub fn restore_huge_pages() {
     const HUGE_PAGE: usize = 2 << 20;
@@ -73,7 +78,7 @@ pub fn restore_huge_pages() {
             // and both merely fail on memory that is not mapped.
             unsafe {
                 if libc::mincore(page, HUGE_PAGE, residency.as_mut_ptr()) == 0
-                    && residency.iter().filter(|&&state| state & 1 == 0).count() <= residency.len() / 16
+                    && residency.iter().filter(|&&state| state & 1 == 0).count() <= residency.len() / 64
                 {
                     libc::madvise(page, HUGE_PAGE, MADV_COLLAPSE);
                 }
@@ -93,24 +98,45 @@ fn remember(start: usize, end: usize) {
     }
 }
 
-/// Withdraws the advice while the heap is well below its peak, and gives it again when it is back.
-/// Otherwise the kernel would slowly fill the pages that were given back, to make huge ones of them.
-#[inline]
-pub fn follow_heap_size() {
-    static PEAK: AtomicUsize = AtomicUsize::new(0);
-    static IS_ADVISED: AtomicBool = AtomicBool::new(true);
+/// Keeps the heap's pages in step with its size.
+pub struct PageKeeper {
+    peak: usize,
+    joined_at: usize,
+    is_sparse: bool,
+    worker: Worker,
+}
 
-    let (size, is_advised) = (super::allocated_bytes(), IS_ADVISED.load(Ordering::Relaxed));
-    let peak = PEAK.load(Ordering::Relaxed).max(size);
-    PEAK.store(peak, Ordering::Relaxed);
-    if (size >= peak / 8 * if is_advised { 6 } else { 7 }) != is_advised {
-        IS_ADVISED.store(!is_advised, Ordering::Relaxed);
-        let advice = if is_advised { libc::MADV_NOHUGEPAGE } else { libc::MADV_HUGEPAGE };
-        for &(start, end) in
-            REGIONS.lock().unwrap_or_else(PoisonError::into_inner).iter().filter(|region| region.1 > 0)
-        {
-            // SAFETY: the advice changes no contents.
-            unsafe { libc::madvise(ptr::without_provenance_mut(start), end - start, advice) };
+impl Default for PageKeeper {
+    fn default() -> Self {
+        Self { peak: 0, joined_at: 0, is_sparse: false, worker: Worker::new("huge_pages", Urgency::Low) }
+    }
+}
+
+impl PageKeeper {
+    #[inline]
+    pub fn follow_heap(&mut self) {
+        let size = super::allocated_bytes();
+        (self.peak, self.joined_at) = (self.peak.max(size), self.joined_at.min(size));
+        // Well below its peak, the kernel would slowly fill the pages that were given back, to make
+        // huge ones of them.
+        let is_sparse =
+            self.peak > ADVISED_REGION_BYTES_MIN && size < self.peak / 8 * if self.is_sparse { 7 } else { 6 };
+        if std::mem::replace(&mut self.is_sparse, is_sparse) != is_sparse {
+            advise_all(if is_sparse { libc::MADV_NOHUGEPAGE } else { libc::MADV_HUGEPAGE });
         }
+        if !is_sparse && size - self.joined_at > GROWTH_BETWEEN_JOININGS.max(size / 8) {
+            self.joined_at = size;
+            self.worker.run(restore_huge_pages);
+        }
+    }
+}
+
+#[cold]
+fn advise_all(advice: libc::c_int) {
+    for &(start, end) in
+        REGIONS.lock().unwrap_or_else(PoisonError::into_inner).iter().filter(|region| region.1 > 0)
+    {
+        // SAFETY: the advice changes no contents.
+        unsafe { libc::madvise(ptr::without_provenance_mut(start), end - start, advice) };
     }
 }

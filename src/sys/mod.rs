@@ -21,7 +21,7 @@ pub use allocator::{HeapUsage, Jemalloc, heap_report, heap_usage, purge_heap, pu
 pub use copy::{Short, append_framed, copy_bytes};
 pub use fork::{Child, ChildReport, unshared_bytes};
 #[cfg(target_os = "linux")]
-pub use huge_pages::{follow_heap_size, restore_huge_pages, use_huge_pages};
+pub use huge_pages::{PageKeeper, restore_huge_pages, use_huge_pages};
 pub use ledger::{allocated_bytes, settle_heap_balance};
 pub use mover::Mover;
 pub use prefetch::prefetch;

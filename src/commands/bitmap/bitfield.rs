@@ -99,8 +99,8 @@ fn written_len(steps: &[Step]) -> Option<usize> {
 }
 
 impl Step {
-    /// Returns whether the field has changed.
-    fn run(self, bytes: &mut [u8], reply: &mut Reply) -> bool {
+    /// If it writes, says whether the bits differ.
+    fn run(self, bytes: &mut [u8], reply: &mut Reply) -> Option<bool> {
         let old = self.field.read(bytes);
         let wanted = match self.action {
             Action::Get => old.into(),
@@ -111,13 +111,13 @@ impl Step {
         };
         let Some(new) = self.field.fit(wanted, self.overflow) else {
             reply.null();
-            return false;
+            return None;
         };
         reply.integer(if matches!(self.action, Action::Add(_)) { new } else { old });
         if new != old {
             self.field.write(bytes, new);
         }
-        new != old
+        (!matches!(self.action, Action::Get)).then_some(new != old)
     }
 }
 
@@ -125,9 +125,15 @@ fn bitfield(call: &mut Call) -> Outcome {
     let steps = parse_steps(call)?;
     let Some(len) = written_len(&steps) else { return read_fields(call, &steps) };
     call.reply.array(steps.len());
-    call.db.write_or_create::<Str>(call.key(1))?.change(SETBIT, |string| {
-        let (grows, bytes) = (len > string.len(), string.grown_to(len));
-        steps.iter().filter(|step| step.run(bytes, call.reply)).count().max(grows.into())
+    let mut string = call.db.write_or_create::<Str>(call.key(1))?;
+    // The string grows even if every step then overflows, and no event tells of that.
+    let grew = len > string.len();
+    if grew {
+        string.change(Event::SILENT.modifying(true), |string| _ = string.grown_to(len));
+    }
+    string.change(SETBIT, |string| {
+        let bytes = string.grown_to(len);
+        steps.iter().filter_map(|step| step.run(bytes, call.reply)).filter(|&differs| differs || grew).count()
     });
     Ok(())
 }

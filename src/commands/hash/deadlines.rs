@@ -215,7 +215,8 @@ pub(super) fn note_early_deletions<'a>(call: &mut Call, names: impl IntoIterator
 }
 
 fn httl(call: &mut Call, form: TimeForm) -> Outcome {
-    let fields = arguments::after_type_check(call, arguments::fields_only)?;
+    let fields = arguments::fields_only(call)
+        .or_else(|error| call.db.read::<Hash>(call.key(1)).map_err(Error::from).and(Err(error)))?;
     let (names, now) = (arguments::names(call, &fields), call.db.now());
     let hash = call.db.read::<Hash>(call.key(1))?;
     call.reply.array(names.len());

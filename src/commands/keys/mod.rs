@@ -126,8 +126,9 @@ fn rename_key(call: &mut Call, if_taken: IfTaken) -> Result<bool, Error> {
     if old.bytes == new.bytes || call.db.slot(new).exists() && if_taken == IfTaken::GiveUp {
         return Ok(false);
     }
-    let entry = call.db.slot(old).take(RENAME_FROM).ok_or(Error::NO_SUCH_KEY)?;
-    call.db.slot(new).store(entry.renamed(new.bytes), RENAME_TO);
+    let entry = call.db.slot(old).take(Event::SILENT).ok_or(Error::NO_SUCH_KEY)?;
+    let departure = (call.db.selected(), old.bytes, RENAME_FROM);
+    call.db.slot(new).receive(entry, Some(departure), RENAME_TO);
     Ok(true)
 }
 
@@ -148,7 +149,7 @@ fn copy(call: &mut Call) -> Outcome {
     let can_copy = call.db.read_any(source).is_some()
         && (if_taken == IfTaken::Replace || !exists_in(call, target, destination));
     if let Some(entry) = call.db.peek(source).filter(|_| can_copy).cloned() {
-        call.db.within(target, |db| db.slot(destination).store(entry.renamed(destination.bytes), COPY_TO));
+        call.db.within(target, |db| db.slot(destination).receive(entry, None, COPY_TO));
     }
     call.reply.flag(can_copy);
     Ok(())
@@ -160,8 +161,9 @@ fn move_key(call: &mut Call) -> Outcome {
         return Err(SAME_OBJECT);
     }
     let can_move = call.db.slot(key).exists() && !exists_in(call, target, key);
-    if can_move && let Some(entry) = call.db.slot(key).take(MOVE_FROM) {
-        call.db.within(target, |db| db.slot(key).store(entry, MOVE_TO));
+    if can_move && let Some(entry) = call.db.slot(key).take(Event::SILENT) {
+        let departure = (call.db.selected(), key.bytes, MOVE_FROM);
+        call.db.within(target, |db| db.slot(key).receive(entry, Some(departure), MOVE_TO));
     }
     call.reply.flag(can_move);
     Ok(())

@@ -42,13 +42,13 @@ const IDLE_TIME_NOT_TRACKED: Error = Error::new(
 );
 
 fn encoding(call: &mut Call) -> Outcome {
-    let entry = call.db.inspect(call.key(2));
+    let entry = call.db.inspect_quietly(call.key(2));
     call.reply.bulk_or_null(entry.map(Value::encoding));
     Ok(())
 }
 
 fn freq(call: &mut Call) -> Outcome {
-    match call.db.inspect(call.key(2)).map(Entry::access) {
+    match call.db.inspect_quietly(call.key(2)).map(Entry::access) {
         Some(_) if call.db.usage.measure() != Measure::Frequency => return Err(FREQUENCY_NOT_TRACKED),
         Some(access) => call.reply.integer(call.db.usage.frequency(access)),
         None => call.reply.null(),
@@ -57,7 +57,7 @@ fn freq(call: &mut Call) -> Outcome {
 }
 
 fn idletime(call: &mut Call) -> Outcome {
-    match call.db.inspect(call.key(2)).map(Entry::access) {
+    match call.db.inspect_quietly(call.key(2)).map(Entry::access) {
         Some(_) if call.db.usage.measure() == Measure::Frequency => return Err(IDLE_TIME_NOT_TRACKED),
         Some(access) => call.reply.integer(call.db.usage.idle_time(access).as_secs()),
         None => call.reply.null(),
@@ -66,7 +66,7 @@ fn idletime(call: &mut Call) -> Outcome {
 }
 
 fn refcount(call: &mut Call) -> Outcome {
-    match call.db.inspect(call.key(2)) {
+    match call.db.inspect_quietly(call.key(2)) {
         Some(_) => call.reply.integer(1),
         None => call.reply.null(),
     }

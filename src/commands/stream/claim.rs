@@ -124,7 +124,7 @@ fn recipient<'a>(call: &Call<'a>) -> Recipient<'a> {
 
 fn xclaim(call: &mut Call) -> Outcome {
     let recipient = recipient(call);
-    let mut stream = open_with_group(call.db.slot(call.key(1)), call.args)?;
+    let mut stream = open_with_group(call.db.slot(call.key(1)).counted_as_read(), call.args)?;
     let mut terms = Terms::new(integer(call.args[4], "min-idle-time", "XCLAIM")?, recipient.now);
     let ids: Vec<Id> = call.args[5..].iter().map_while(|arg| ids::exact(arg).ok()).collect();
     let last_id = terms.parse(Options::new(&call.args[5 + ids.len()..]), recipient.now)?;
@@ -138,6 +138,7 @@ fn xclaim(call: &mut Call) -> Outcome {
 }
 
 fn xautoclaim(call: &mut Call) -> Outcome {
+    call.db.slot(call.key(1)).counted_as_read();
     let recipient = recipient(call);
     let mut terms = Terms::new(integer(call.args[4], "min-idle-time", "XAUTOCLAIM")?, recipient.now);
     let (start, mut count) = (ids::start(call.args[5])?, DEFAULT_COUNT);

@@ -81,7 +81,12 @@ fn xdelex(call: &mut Call) -> Outcome {
 
 fn xackdel(call: &mut Call) -> Outcome {
     let group = call.args[2];
-    let stream = call.db.write::<Stream>(call.key(1))?.filter(|stream| stream.groups.contains_key(group));
+    let stream = call
+        .db
+        .slot(call.key(1))
+        .counted_as_read()
+        .edit::<Stream>()?
+        .filter(|stream| stream.groups.contains_key(group));
     delete_listed(stream, &call.args[3..], call.reply, |stream, id, references| {
         if !stream.groups.get_mut(group).expect(GROUP_CHECKED).acknowledge(id) {
             return (Verdict::Unknown, Effect::None);

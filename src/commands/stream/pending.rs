@@ -45,7 +45,7 @@ const NO_IDS: Error = Error::new("ERR syntax error, expected IDS keyword");
 
 fn xack(call: &mut Call) -> Outcome {
     let (name, mut acknowledged) = (call.args[2], 0);
-    if let Some(mut stream) = call.db.write::<Stream>(call.key(1))? {
+    if let Some(mut stream) = call.db.slot(call.key(1)).counted_as_read().edit::<Stream>()? {
         acknowledged = stream.change(Event::SILENT, |stream| -> Result<usize, Error> {
             let Some(group) = stream.groups.get_mut(name) else { return Ok(0) };
             Ok(ids::all_exact(&call.args[3..])?.into_iter().filter(|&id| group.acknowledge(id)).count())

@@ -148,7 +148,7 @@ fn set_one(call: &mut Call, value_at: usize, options: WriteOptions) -> Result<bo
         }
         return Ok(true);
     }
-    store(&mut slot, value, deadline);
+    store(&mut slot, value, deadline, [SET, Event::EXPIRE]);
     let (stream, words) = (&mut call.core.stream, [b"SET", key.bytes, call.args[value_at]]);
     match deadline {
         Deadline::At(time) => stream.rewrite(|command| command.args(words).arg("PXAT").integer(time.0)),
@@ -165,15 +165,16 @@ fn is_present_as(presence: Option<Presence>, slot: &Slot) -> bool {
 }
 
 #[inline(always)]
-fn store(slot: &mut Slot, value: Source, deadline: Deadline) {
+fn store(slot: &mut Slot, value: Source, deadline: Deadline, events_with_deadline: [Event; 2]) {
     let time = match deadline {
         Deadline::None => None,
         Deadline::Kept => slot.deadline(),
         Deadline::At(time) => Some(time),
     };
-    slot.set_string(value, time, SET);
-    if let Deadline::At(_) = deadline {
-        slot.announce(Event::EXPIRE);
+    let is_timed = matches!(deadline, Deadline::At(_));
+    slot.set_string(value, time, if is_timed { events_with_deadline[0] } else { SET });
+    if is_timed {
+        slot.announce(events_with_deadline[1]);
     }
 }
 
@@ -223,7 +224,7 @@ fn set_many(
     }
     for index in indices {
         let value = call.string(index + 1);
-        store(&mut call.db.slot(call.key(index)), value, deadline);
+        store(&mut call.db.slot(call.key(index)), value, deadline, [Event::EXPIRE, SET]);
     }
     true
 }

@@ -102,7 +102,7 @@ impl Session {
                 self.payload = reply.bytes().into();
             }
             observations.push(match check {
-                _ if was_wrapped && self.manner == Manner::Announced => self.events_between_marks()?,
+                _ if was_wrapped && self.manner == Manner::Announced => self.events_between_marks(command)?,
                 Check::Scan { cursor, order } => self.finish_scan(command.clone(), cursor, order, reply)?,
                 _ => check.observe(command, &before, reply, &after),
             });
@@ -119,12 +119,19 @@ impl Session {
         )
     }
 
-    fn events_between_marks(&mut self) -> io::Result<Reply> {
+    fn events_between_marks(&mut self, command: &Command) -> io::Result<Reply> {
+        // Which keys `SORT` looks up, and in what order, is its own business.
+        let sorts = command[0].to_ascii_uppercase().starts_with(b"SORT");
         let mut until_mark = || -> io::Result<Vec<u8>> {
             let mut text = Vec::new();
             loop {
                 match &self.listener.read()?.items()[..] {
                     [_, _, channel, _] if channel.bytes() == MARK_CHANNEL => return Ok(text),
+                    [_, _, channel, message]
+                        if sorts && [channel, message].iter().any(|it| it.bytes().ends_with(b"keymiss")) => {}
+                    // When the sweep comes is up to the clock.
+                    [_, _, channel, message]
+                        if channel.bytes().ends_with(b":expired") || message.bytes() == b"expired" => {}
                     [_, _, channel, message] => {
                         text.extend([channel.bytes(), b" ", message.bytes(), b"; "].concat())
                     }
