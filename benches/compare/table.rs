@@ -14,6 +14,7 @@ const ZADD: &str = "ZADD ranks __rand_int__ __rand_int__";
 
 static KEYS: Dataset = Dataset(10_000, |n| hundred("MSET", n, |n| format!("key:{n:012} xxx")));
 static COUNTERS: Dataset = Dataset(10_000, |n| hundred("MSET", n, |n| format!("key:{n:012} 0")));
+static OVERFLOWING_KEYS: Dataset = Dataset(3 * MILLION, |n| format!("SET key:{n:012} xxx"));
 static VOLATILE_KEYS: Dataset = Dataset(MILLION, |n| format!("SET key:{n:012} xxx EX 3600"));
 static LARGE_VALUES: Dataset = Dataset(1000, |n| format!("SET key:{n:012} {}", "x".repeat(100_000)));
 static LIST: Dataset = Dataset(30_000, |n| hundred("RPUSH list", n, |_| "xxx".into()));
@@ -216,12 +217,8 @@ fn forks() -> Vec<Workload> {
 
 fn eviction() -> Vec<Workload> {
     let flood = Cpu(Traffic::new(MILLION, SET).keyspace(1000 * MILLION));
-    vec![row("SET while evicting", flood, 2.0).on(&KEYS).with(&[
-        "--maxmemory",
-        "40mb",
-        "--maxmemory-policy",
-        "allkeys-lru",
-    ])]
+    let limited = &["--maxmemory", "100mb", "--maxmemory-policy", "allkeys-lru"];
+    vec![row("SET while evicting", flood, 2.0).on(&OVERFLOWING_KEYS).with(limited)]
 }
 
 fn row(name: &'static str, measure: Measure, ratio: f64) -> Workload {

@@ -51,7 +51,14 @@ impl Session {
         let server = Server::start(&program, &[&["--enable-debug-command", "yes"], arguments].concat());
         let mut listener = server.connect();
         listener.call(&["PSUBSCRIBE", "__*"]);
-        Self { program, client: server.connect(), listener, manner: Manner::Plain, payload: Vec::new(), server }
+        Self {
+            program,
+            client: server.connect(),
+            listener,
+            manner: Manner::Plain,
+            payload: Vec::new(),
+            server,
+        }
     }
 
     /// Empties the server, and puts back the protocol, the database and the thresholds.
