@@ -167,7 +167,8 @@ fn snapshots_go_to_redis_and_come_from_it() {
 #[ignore = "needs REDIS_SERVER"]
 fn logs_go_to_redis_and_come_from_it() {
     const LOGGING: &[&str] = &["--appendonly", "yes", "--appendfsync", "no"];
-    for program in [Program::kermes(), Program::redis()] {
+    // Redis's log does not always rebuild Redis's data.
+    for (program, rebuilds_all) in [(Program::kermes(), true), (Program::redis(), false)] {
         for mut episode in episodes(3) {
             // Settings are not logged, and a HyperLogLog's bytes depend on one.
             episode.retain(|step| step.commands[0][0] != b"CONFIG");
@@ -183,6 +184,9 @@ fn logs_go_to_redis_and_come_from_it() {
                 .map(|program| Loaded::start(program, writer.directory(), LOGGING));
             assert_eq!(keys(writer.client()), keys(redis.client()));
             assert_alike(redis.client(), kermes.client(), Encodings::Free);
+            if rebuilds_all {
+                assert_alike(writer.client(), kermes.client(), Encodings::Free);
+            }
         }
     }
 }
