@@ -47,6 +47,6 @@ pub trait OrDamaged<T> {
 impl<T> OrDamaged<T> for Option<T> {
     #[inline]
     fn or_damaged(self, what: &'static str) -> Result<T> {
-        self.ok_or_else(|| Cause::Damaged(what))
+        self.ok_or(Cause::Damaged(what))
     }
 }

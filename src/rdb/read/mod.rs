@@ -41,6 +41,7 @@ pub struct Reader<R> {
     tuning: Tuning,
     version: Version,
     db: u64,
+    size_hint: Option<u64>,
     key: Vec<u8>,
     has_ended: bool,
 }
@@ -57,7 +58,15 @@ impl<R: BufRead> Reader<R> {
     pub fn new(input: R, tuning: &Tuning) -> std::result::Result<Self, ReadError> {
         let mut input = Input::new(input);
         let version = header(&mut input).map_err(|cause| ReadError { offset: 0, cause })?;
-        Ok(Self { input, tuning: *tuning, version, db: 0, key: Vec::new(), has_ended: false })
+        Ok(Self {
+            input,
+            tuning: *tuning,
+            version,
+            db: 0,
+            size_hint: None,
+            key: Vec::new(),
+            has_ended: false,
+        })
     }
 
     /// `None` once the checksum has been verified. Empty collections are left out.
@@ -71,8 +80,9 @@ impl<R: BufRead> Reader<R> {
         self.input.offset()
     }
 
-    pub fn version(&self) -> u16 {
-        self.version.0
+    /// How many keys the file says that the current database has, once. It is a claim, so bound it.
+    pub fn take_size_hint(&mut self) -> Option<u64> {
+        self.size_hint.take()
     }
 
     #[inline]
@@ -108,7 +118,7 @@ impl<R: BufRead> Reader<R> {
             opcode::IDLE_SECONDS => preface.idle = Some(Duration::from_secs(input.number()?)),
             opcode::FREQUENCY => preface.frequency = Some(input.byte()?),
             opcode::SELECT => self.db = input.number()?,
-            opcode::DATABASE_SIZES => _ = [input.number()?, input.number()?],
+            opcode::DATABASE_SIZES => (self.size_hint, _) = (Some(input.number()?), input.number()?),
             opcode::SLOT_SIZES => _ = [input.number()?, input.number()?, input.number()?],
             opcode::AUX => {
                 return Ok(Some(Item::Aux { name: input.owned_string()?, value: input.owned_string()? }));

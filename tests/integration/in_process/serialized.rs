@@ -115,6 +115,7 @@ fn use_is_saved_only_under_a_policy_that_evicts_by_it() {
             _ => None,
         });
         assert_eq!(found, Some(expected), "{policy}");
+        assert_eq!([reader.take_size_hint(), reader.take_size_hint()], [Some(1), None]);
     }
 }
 
