@@ -209,7 +209,11 @@ fn flush<S: Durable>(context: &mut Context<S>) {
     match appender.write().map(|()| if syncs && is_on { log.syncer.sync(appender) } else { Ok(()) }) {
         Ok(Ok(())) if is_on => log.failure = None,
         Ok(Ok(())) => {}
-        Ok(Err(error)) => log.note_failed_sync(error),
+        // This is news even after a failed write, since it spoils a rewrite that is under way.
+        Ok(Err(error)) => {
+            log.note_failed_sync(error);
+            return report_health(context);
+        }
         Err(error) => log.failure = Some(error),
     }
     if had_failed != log.failure.is_some() {
@@ -301,7 +305,8 @@ pub(super) fn do_chores<S: Durable>(context: &mut Context<S>) -> UnixMillis {
     if !log.is_enabled() {
         return next_rewrite;
     }
-    let is_retrying = log.failure.is_some() && log.buffered_bytes() > 0;
+    // The start of a rewrite may have emptied the buffer, but only a flush ends the failure.
+    let is_retrying = log.failure.is_some() && (log.buffered_bytes() > 0 || !log.awaits_base());
     if is_retrying {
         flush(context);
     }

@@ -1,7 +1,9 @@
 //! A disk that fails to write or to sync.
 
 use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
+use std::time::Duration;
 
 use super::{Disk, LOGGED, say};
 use crate::support::{Client, Program, Server};
@@ -70,4 +72,45 @@ fn a_failed_sync_refuses_writes_until_a_rewrite_succeeds() {
     for policy in ["always", "everysec"] {
         survives("fail-sync", policy, "Input/output error");
     }
+}
+
+/// Makes the write of an `INCR` fail, and returns the file that keeps the fault in force.
+fn fail_a_write(server: &mut Server, writer: &mut Client) -> PathBuf {
+    let trigger = server.directory().join("fail-write");
+    fs::write(&trigger, "").unwrap();
+    writer.send_raw(b"INCR key\r\n").unwrap();
+    assert!(server.wait_for_log("Error writing to the AOF file"));
+    trigger
+}
+
+#[test]
+fn a_failed_write_ends_even_if_a_rewrite_is_the_first_to_retry_it() {
+    let disk = Disk::new();
+    let (mut server, mut writer, mut other) = start_on_faulty(&disk, "always");
+    let trigger = fail_a_write(&mut server, &mut writer);
+    // The next retry is then a whole interval away.
+    std::thread::sleep(Duration::from_millis(20));
+    fs::remove_file(trigger).unwrap();
+    say(&mut other, "BGREWRITEAOF");
+    assert_eq!(writer.read().unwrap().integer(), 1);
+    assert_eq!(say(&mut writer, "INCR key").integer(), 2);
+}
+
+#[test]
+fn a_sync_that_fails_after_a_failed_write_stops_the_rewrite_that_counts_on_it() {
+    let disk = Disk::new();
+    let (mut server, mut writer, _) = start_on_faulty(&disk, "always");
+    for command in ["SET key 1", "CONFIG SET rdb-key-save-delay 100000000", "BGREWRITEAOF", "INCR key"] {
+        assert!(!say(&mut writer, command).is_error());
+    }
+    say(&mut writer, "CONFIG SET rdb-key-save-delay 0");
+    let (failing_write, failing_sync) =
+        (fail_a_write(&mut server, &mut writer), server.directory().join("fail-sync"));
+    fs::write(&failing_sync, "").unwrap();
+    fs::remove_file(failing_write).unwrap();
+    assert!(server.wait_for_log("Killing running child process"));
+    fs::remove_file(failing_sync).unwrap();
+    assert_eq!(writer.read().unwrap().integer(), 3);
+    drop(server);
+    assert_eq!(disk.value_after_start(LOGGED, "key").unwrap(), "3");
 }
