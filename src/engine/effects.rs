@@ -73,7 +73,7 @@ impl<S> Context<'_, S> {
             && core.tracking.follows_reads_of(client)
         {
             for (index, _) in listed.command.find_keys(args).unwrap_or_default() {
-                core.tracking.remember(args[index], core.clients[client].serial);
+                core.tracking.remember(args[index], core.clients[client].serial, &core.clients);
             }
             let keys_max = core.config.tracking_table_max_keys;
             core.tracking.shrink(

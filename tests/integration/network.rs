@@ -184,3 +184,21 @@ fn ipv6_is_served_where_the_machine_has_it() {
         .map(|mut client| client.call(&["PING"]).text());
     assert_eq!(reply.ok().as_deref(), TcpListener::bind((Ipv6Addr::LOCALHOST, 0)).ok().map(|_| "PONG"));
 }
+
+#[test]
+fn readers_that_have_left_do_not_pile_up_under_a_tracked_key() {
+    let server = Server::start(&Program::kermes(), &[]);
+    let read = || {
+        let mut client = server.connect();
+        for command in [&["HELLO", "3"][..], &["CLIENT", "TRACKING", "ON"], &["GET", "key"]] {
+            assert!(!client.call(command).is_error());
+        }
+        client
+    };
+    let mut staying = read();
+    (0..200).for_each(|_| drop(read()));
+    let mut writer = server.connect();
+    assert!(writer.info("tracking_total_items").unwrap().parse::<usize>().unwrap() < 64);
+    writer.call(&["SET", "key", "value"]);
+    assert_eq!(staying.read().unwrap(), ">2\r\n$10\r\ninvalidate\r\n*1\r\n$3\r\nkey\r\n");
+}

@@ -17,6 +17,7 @@ use crate::resp::Reply;
 type Name = Box<[u8]>;
 
 const RESP2_CHANNEL: &str = "__redis__:invalidate";
+const READERS_AT_FIRST_PRUNING: usize = 32;
 
 /// How one client is tracked.
 #[derive(Debug, Default)]
@@ -49,12 +50,16 @@ pub enum Caching {
     Exception,
 }
 
-/// A key and its readers. One that has left stays here until the key changes.
-struct Readers(Box<(Name, BTreeSet<Serial>)>);
+/// A key and its readers. Those that have left are dropped each time their number has doubled.
+struct Readers {
+    key: Name,
+    serials: BTreeSet<Serial>,
+    next_pruning: usize,
+}
 
-impl Item for Readers {
+impl Item for Box<Readers> {
     fn key(&self) -> &[u8] {
-        &self.0.0
+        &self.key
     }
 
     fn prefetch(&self) {}
@@ -62,7 +67,7 @@ impl Item for Readers {
 
 pub struct Tracking {
     trackers: HashMap<ClientId, Tracker>,
-    keys: Dict<Readers>,
+    keys: Dict<Box<Readers>>,
     reader_count: usize,
     prefixes: PrefixMap<BTreeMap<Name, BTreeSet<ClientId>>>,
     /// By prefix, the keys that have changed since the last broadcast, with their last writers.
@@ -134,13 +139,22 @@ impl Tracking {
         })
     }
 
-    pub(in crate::engine) fn remember(&mut self, key: &[u8], reader: Serial) {
+    pub(in crate::engine) fn remember(&mut self, key: &[u8], reader: Serial, clients: &Clients) {
         let key = self.keys.hasher().hashed(Key::new(key));
         let place = match self.keys.find(key) {
             Some((place, _)) => place,
-            None => self.keys.insert_new(key, Readers(Box::new((key.bytes.into(), BTreeSet::new())))),
+            None => {
+                let (serials, next_pruning) = (BTreeSet::new(), READERS_AT_FIRST_PRUNING);
+                self.keys.insert_new(key, Box::new(Readers { key: key.bytes.into(), serials, next_pruning }))
+            }
         };
-        self.reader_count += usize::from(self.keys[place].0.1.insert(reader));
+        let Readers { serials, next_pruning, .. } = &mut *self.keys[place];
+        self.reader_count -= serials.len();
+        if serials.insert(reader) && serials.len() >= *next_pruning {
+            serials.retain(|&serial| clients.with_serial(serial).is_some());
+            *next_pruning = READERS_AT_FIRST_PRUNING.max(2 * serials.len());
+        }
+        self.reader_count += serials.len();
     }
 
     /// `writer` is `None` when the server itself has changed the key.
@@ -202,9 +216,9 @@ impl Tracking {
     }
 
     fn forget_key(&mut self, key: &[u8], writer: Option<ClientId>, clients: &mut Clients) {
-        let Some(Readers(readers)) = self.keys.remove(Key::new(key)) else { return };
-        self.reader_count -= readers.1.len();
-        for reader in readers.1 {
+        let Some(readers) = self.keys.remove(Key::new(key)) else { return };
+        self.reader_count -= readers.serials.len();
+        for reader in readers.serials {
             if let Some(client) = clients.with_serial(reader)
                 && let Some(tracker) = self.trackers.get_mut(&client)
                 && tracker.mode != TrackingMode::Broadcast
