@@ -237,7 +237,11 @@ impl Loader {
             // Logs from before Redis 7 hold whole scripts and transactions, failures included.
             let text = reply.take().into_bytes();
             let text = String::from_utf8_lossy(&text);
-            if args[0].eq_ignore_ascii_case(b"SELECT") || text.contains("proto-max-bulk-len") {
+            let lacks_database = text.trim_end().ends_with("DB index is out of range");
+            if args[0].eq_ignore_ascii_case(b"SELECT")
+                || lacks_database
+                || text.contains("proto-max-bulk-len")
+            {
                 return Err(format!(
                     "The settings do not allow a command in the append only file ({})",
                     text.trim()
@@ -299,7 +303,10 @@ impl OpenFile {
         let file = File::open(&path).map_err(describe)?;
         let len = file.metadata().map_err(describe)?.len();
         let mut input = BufReader::with_capacity(BUFFER_BYTES, file);
-        let source = if role == Role::Snapshot || is_rdb(input.fill_buf().map_err(describe)?) {
+        // An RDB file that has been emptied must not pass for a log with no commands.
+        let must_be_rdb =
+            role == Role::Snapshot || path.extension().is_some_and(|extension| extension == "rdb");
+        let source = if must_be_rdb || is_rdb(input.fill_buf().map_err(describe)?) {
             Source::Rdb(Box::new(rdb::Reader::new(input, tuning).map_err(|error| error.cause.to_string())?))
         } else {
             Source::Commands(Box::new(LogReader::new(input, 0)))

@@ -99,6 +99,7 @@ fn log_files<S: Durable>(context: &mut Context<S>) -> io::Result<Option<Files>> 
             .publish(&names)?;
     }
     let manifest = log.claim(names.clone())?.expect("there is a manifest now");
+    refuse_unlisted_increment(manifest, &names)?;
     // A log from before Redis 7 is one file, which becomes the base. The manifest names it first.
     let moved_file = names.directory.join(&names.stem);
     if manifest.base.as_ref().is_some_and(|base| base.name == names.stem)
@@ -133,6 +134,22 @@ fn refuse_orphans(names: &Names) -> io::Result<()> {
          order, where N is the number in the name. To start without them, move them away.",
         names.manifest().display(),
         list.join(", "),
+    )))
+}
+
+/// A manifest that has lost its last line would load without the newest writes, then overwrite them.
+fn refuse_unlisted_increment(manifest: &Manifest, names: &Names) -> io::Result<()> {
+    let next = names.part(manifest.next_increment(), "incr.aof");
+    let has_writes = fs::metadata(names.path(&next)).is_ok_and(|file| file.len() > 0);
+    let is_listed = manifest.parts().chain(&manifest.history).any(|part| part.name == next.name);
+    if !has_writes || is_listed || names.manifest_draft().exists() {
+        return Ok(());
+    }
+    let (name, sequence) = (next.name.display(), next.sequence);
+    Err(io::Error::other(format!(
+        "{} does not name {name}, which has writes in it. To load them, add the line \
+         'file {name} seq {sequence} type i'. To start without them, move that file away.",
+        names.manifest().display(),
     )))
 }
 

@@ -39,6 +39,10 @@ pub enum ManifestError {
     Format,
     #[error("The AOF manifest file contains too long line")]
     LongLine,
+    #[error("The line names more than one file; each needs its own, ended by LF or CRLF")]
+    SecondFile,
+    #[error("The AOF manifest has zero bytes in it; save it as UTF-8")]
+    Encoding,
     #[error("File can't be a path, just a filename")]
     Path,
     #[error("Unknown AOF file type")]
@@ -78,8 +82,14 @@ impl Manifest {
         if line.len() > LINE_BYTES_MAX {
             return Err(ManifestError::LongLine);
         }
+        if line.contains(&0) {
+            return Err(ManifestError::Encoding);
+        }
         let words = split_words(line).map_err(|_| ManifestError::Format)?;
         let (pairs, []) = words.as_chunks() else { return Err(ManifestError::Format) };
+        if pairs.iter().filter(|[key, _]| key.eq_ignore_ascii_case(b"file")).count() > 1 {
+            return Err(ManifestError::SecondFile);
+        }
         let field = |name: &str| {
             let pair = pairs.iter().find(|[key, _]| key.eq_ignore_ascii_case(name.as_bytes()));
             pair.map(|[_, value]| value.as_slice()).ok_or(ManifestError::Format)
@@ -205,6 +215,8 @@ mod tests {
     fn each_fault_is_named_with_its_line() {
         let cases = [
             ("file b seq 2", ManifestError::Format),
+            ("file b seq 2 type i\rfile c seq 3 type i", ManifestError::SecondFile),
+            ("f\0i\0l\0e\0", ManifestError::Encoding),
             ("file ../b seq 2 type i", ManifestError::Path),
             ("file b seq 2 type x", ManifestError::Kind),
             ("file b seq 2 type b", ManifestError::SecondBase),

@@ -163,6 +163,39 @@ fn parts_without_a_manifest_stop_start_up_until_it_is_written_as_told() {
 }
 
 #[test]
+fn a_manifest_without_its_last_line_stops_start_up_until_it_is_added_as_told() {
+    let (disk, manifest) = (Disk::new(), "appendonlydir/appendonly.aof.manifest");
+    disk.run(LOGGED, "SET key value");
+    let base = "file appendonly.aof.1.base.rdb seq 1 type b\n";
+    fs::write(disk.path(manifest), base).unwrap();
+    let line = "file appendonly.aof.1.incr.aof seq 1 type i";
+    assert!(disk.refusal(LOGGED).contains(line));
+    fs::write(disk.path(manifest), [base, line].concat()).unwrap();
+    assert_eq!(disk.value_after_start(LOGGED, "key").unwrap(), "value");
+}
+
+#[test]
+fn an_emptied_rdb_file_is_not_taken_for_an_empty_log() {
+    let disk = Disk::new();
+    disk.run(LOGGED, "SET key value");
+    for file in ["appendonlydir/appendonly.aof.1.base.rdb", "dump.rdb"] {
+        fs::write(disk.path(file), "").unwrap();
+        assert!(!check(&disk.path(file)).0, "{file}");
+    }
+    assert!(disk.refusal(LOGGED).contains("1.base.rdb, offset 0"));
+}
+
+#[test]
+fn a_log_that_needs_more_databases_stops_start_up() {
+    for command in ["MOVE key 9", "COPY key key DB 9", "SWAPDB 0 9"] {
+        let disk = Disk::new();
+        disk.run(LOGGED, &format!("SET key value; {command}"));
+        let log = disk.refusal(&["--appendonly", "yes", "--databases", "4"]);
+        assert!(log.contains("DB index is out of range"), "{log}");
+    }
+}
+
+#[test]
 fn a_flipped_byte_stops_start_up_and_the_file_stays_as_it_is() {
     let disk = Disk::new();
     disk.run(LOGGED, "SET first value; SET balance 100; SET last value");
