@@ -3,6 +3,7 @@
 mod crashes;
 #[cfg(target_os = "linux")]
 mod faults;
+mod releases;
 
 use std::fs;
 use std::path::{Path, PathBuf};
