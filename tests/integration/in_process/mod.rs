@@ -5,6 +5,7 @@ mod collections;
 mod expiry;
 mod limits;
 mod long_commands;
+mod scripts;
 mod serialized;
 mod streams;
 mod write_stream;
