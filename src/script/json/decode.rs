@@ -33,7 +33,7 @@ enum Token {
     Colon,
     Comma,
     End,
-    BadToken,
+    Unknown,
     BadNumber,
     BadEscape,
     BadUnicode,
@@ -54,7 +54,7 @@ impl Token {
             Self::Colon => "T_COLON",
             Self::Comma => "T_COMMA",
             Self::End => "T_END",
-            Self::BadToken => "invalid token",
+            Self::Unknown => "invalid token",
             Self::BadNumber => "invalid number",
             Self::BadEscape => "invalid escape code",
             Self::BadUnicode => "invalid unicode escape code",
@@ -179,7 +179,7 @@ impl Decoder<'_> {
                 let is_allowed = self.settings.decode_invalid_numbers != 0 || !is_beyond_json(rest);
                 let Some((number, len)) = leading_number(rest).filter(|_| is_allowed) else {
                     let is_numeric = matches!(rest[0], b'-' | b'0'..=b'9') || rest[0] == b'+' && is_allowed;
-                    return if is_numeric { Token::BadNumber } else { Token::BadToken };
+                    return if is_numeric { Token::BadNumber } else { Token::Unknown };
                 };
                 lua.push_number(number);
                 (Token::Number, len)

@@ -27,6 +27,11 @@ fn effects_enter_the_stream_as_one_unit() {
 
 #[test]
 fn excess_is_an_error() {
+    // Commands run on the main thread, whose stack is larger than a test's.
+    std::thread::Builder::new().stack_size(8 << 20).spawn(try_excesses).unwrap().join().unwrap();
+}
+
+fn try_excesses() {
     let mut bench = Bench::new(1);
     for (script, error) in [
         ("return string.find(string.rep('a', 1e6), string.rep('a?', 1e6))", "pattern too complex"),
@@ -38,8 +43,14 @@ fn excess_is_an_error() {
         ("cjson.encode_max_depth(1e9) local t = {} t.t = t return cjson.encode(t)", "excessive nesting"),
         ("local t = {} t[1], t[2] = t, t return t", "reached lua stack limit"),
         ("local t = {} t.map = {[t] = t} return t", "reached lua stack limit"),
-        ("local s = string.rep('x', 2^24) return #loadstring('local s = ... return s' .. string.rep('..s', 150))(s)", "not enough memory"),
-        ("local s = string.rep(' ', 2^24) return {select(2, load(function() return s end))}", "chunk is too large"),
+        (
+            "local s = string.rep('x', 2^24) return #loadstring('local s = ... return s' .. string.rep('..s', 150))(s)",
+            "not enough memory",
+        ),
+        (
+            "local s = string.rep(' ', 2^24) return {select(2, load(function() return s end))}",
+            "chunk is too large",
+        ),
         ("redis.set_repl(redis.REPL_NONE)", "Only REPL_ALL"),
     ] {
         let reply = eval(&mut bench, script);
