@@ -161,7 +161,9 @@ impl<S: Services> Context<'_, S> {
             services: self.services,
             table: self.table,
         });
-        self.core.conditions.remove(Conditions::BUSY);
+        // A command that a shutdown cuts short leaves half of its work. Staying busy keeps that from
+        // other clients, and its unit out of the log.
+        self.core.conditions.set(Conditions::BUSY, self.host.is_shutting_down());
         // To the long command, it is still the instant at which it began.
         self.db.set_now(now);
         self.db.select(selected);

@@ -7,7 +7,7 @@ use rand::Rng as _;
 use crate::commands::prelude::*;
 use crate::commands::{Listed, Services};
 use crate::config::LogLevel;
-use crate::engine::{ClientId, Conditions, Context, OwnedRequest, Request};
+use crate::engine::{ClientId, Conditions, Context, Ending, OwnedRequest, Request};
 use crate::script::{self, Flags, Handle, Invocation, Kind};
 use crate::sys::{Ticks, UnixMicros};
 
@@ -210,7 +210,11 @@ impl script::Host for Session<'_> {
             self.context.core.log.notice("A script was killed by a client");
             return Some("Script killed by user with SCRIPT KILL...");
         }
-        let may_stop = self.running().request.is_some() && self.context.host.is_shutting_down();
-        may_stop.then_some("The server is shutting down")
+        if self.running().request.is_some() && self.context.host.is_shutting_down() {
+            // An enclosing transaction must not report writes that will never be logged.
+            self.context.core.clients.end(self.client, Ending::AtOnce);
+            return Some("The server is shutting down");
+        }
+        None
     }
 }

@@ -277,3 +277,18 @@ fn check_counts_keys_by_type_and_names_the_biggest() {
         assert_eq!([lines[7][1], lines[7][4]], ["10000", "\"big\\n\""]);
     }
 }
+
+#[test]
+fn a_script_that_a_shutdown_cuts_short_leaves_nothing_in_the_log() {
+    let disk = Disk::new();
+    let (mut server, mut client) = disk.start(&[LOGGED, &["--busy-reply-threshold", "1"]].concat());
+    let library = "#!lua name=a\nredis.register_function('f', function() return redis.call('INCR', 'n') end)";
+    client.call(&["FUNCTION", "LOAD", library]);
+    assert_eq!(say(&mut client, "FCALL f 0").integer(), 1);
+    let endless = encode(&["EVAL", "redis.call('INCR', 'n') while true do end", "0"]);
+    client.send_raw(&[endless, encode(&["INCR", "n"])].concat()).unwrap();
+    assert!(server.wait_for_log("Slow script"));
+    server.connect().send_raw(&encode(&["SHUTDOWN", "NOSAVE"])).unwrap();
+    assert!(server.wait().success());
+    assert_eq!(say(&mut disk.start(LOGGED).1, "FCALL f 0").integer(), 2);
+}
