@@ -28,6 +28,8 @@ impl Manner {
         match self {
             _ if sets_the_scene || matches!(Check::of(command), Check::Scan { .. }) => vec![command.clone()],
             Self::InTransaction => vec![words(&[b"MULTI"]), command.clone(), words(&[b"EXEC"])],
+            // A script turns scores into strings, which a RESP3 probe of the set would not confirm.
+            Self::InScript if command[0].eq_ignore_ascii_case(b"ZRANDMEMBER") => vec![command.clone()],
             Self::InScript if command.len() <= SCRIPT_ARGS_MAX => {
                 vec![[words(&[b"EVAL", b"return redis.pcall(unpack(ARGV))", b"0"]), command.clone()].concat()]
             }
