@@ -3,8 +3,8 @@
 use super::database::Profile;
 use super::edit::{Edit, Origin};
 use super::{DbIndex, Event, Intent, Keyspace, Reason};
-use crate::collections::Key;
 use crate::collections::dict::{Item, Place};
+use crate::collections::{Dict, Key};
 use crate::sys::UnixMillis;
 use crate::value::string::Source;
 use crate::value::{AccessStamp, Entry, Kind, Str, Typed, Value, WrongType};
@@ -138,6 +138,14 @@ impl<'a> Slot<'a> {
         self.take(Event::DEL).map(|entry| self.keyspace.disposal.discard(entry, reason)).is_some()
     }
 
+    /// Deletes the key without an event, to make way for a new one. Returns what kind it was.
+    pub fn vacate(&mut self) -> Option<Kind> {
+        let entry = self.take(Event::SILENT)?;
+        let kind = entry.kind();
+        self.keyspace.disposal.discard(entry, Reason::Replacement);
+        Some(kind)
+    }
+
     /// Gives the key a history of use from elsewhere.
     pub fn set_access(&mut self, stamp: AccessStamp) {
         if let Some(place) = self.place {
@@ -212,6 +220,14 @@ pub struct Arrival {
 }
 
 impl Keyspace {
+    /// Gives an empty database the table for `count` keys at once, which spares it every split.
+    pub fn make_room(&mut self, db: DbIndex, count: usize) {
+        let keys = &mut self.databases[db.number()].keys;
+        if keys.is_empty() {
+            *keys = Dict::with_capacity(self.hasher, count);
+        }
+    }
+
     /// Adds keys without journalling them. It stops at one that exists already, and returns its name.
     pub fn load(&mut self, arrivals: Vec<Arrival>) -> Result<(), Vec<u8>> {
         let hashes: Vec<_> = arrivals.iter().map(|arrival| self.hasher.hash(arrival.entry.key())).collect();

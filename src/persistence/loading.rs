@@ -19,6 +19,8 @@ use crate::value::Tuning;
 const BUFFER_BYTES: usize = 256 * 1024;
 /// Enough for their cache misses to overlap.
 const KEYS_PER_GROUP: usize = 32;
+/// What a key and its value take in a file, unless both are very short.
+const USUAL_KEY_BYTES_MIN: u64 = 16;
 
 /// A file, the offset in it and the cause.
 #[derive(Debug, thiserror::Error)]
@@ -76,18 +78,19 @@ pub struct Loader {
     pub started: (Instant, UnixMillis),
     pub total_bytes: u64,
     finished_bytes: u64,
+    /// How many more keys to make room for on a file's word, so that a false count costs little.
+    credible_keys: u64,
     pub stats: LoadStats,
 }
 
 impl Loader {
     pub(super) fn new<S>(context: &mut Context<S>, files: Vec<(PathBuf, Role)>, repairs: Repairs) -> Self {
         context.db.hold_expiry(Hold::REPLAY, true);
+        let total_bytes =
+            files.iter().filter_map(|(path, _)| path.metadata().ok()).map(|file| file.len()).sum();
         Self {
-            total_bytes: files
-                .iter()
-                .filter_map(|(path, _)| path.metadata().ok())
-                .map(|file| file.len())
-                .sum(),
+            total_bytes,
+            credible_keys: total_bytes / USUAL_KEY_BYTES_MIN,
             waiting: files.into(),
             current: None,
             repairs,
@@ -194,6 +197,11 @@ impl Loader {
                     let db = index.ok_or_else(|| {
                         format!("The file has database {db}, so 'databases' must be higher")
                     })?;
+                    if let Some(claim) = reader.take_size_hint() {
+                        let count = claim.min(self.credible_keys);
+                        self.credible_keys -= count;
+                        context.db.make_room(db, count as usize);
+                    }
                     group.push(Arrival { db, access: context.db.usage.stamp_for(idle, frequency), entry });
                 }
             }

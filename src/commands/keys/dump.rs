@@ -129,12 +129,12 @@ fn decode(call: &mut Call) -> Result<Entry, Error> {
 fn store(call: &mut Call, entry: Entry, options: &Restoring) {
     let (kind, stamp) = (entry.kind(), call.db.usage.stamp_for(options.idle_time, options.frequency));
     let mut slot = call.db.slot(call.key(1));
-    let old = slot.take(Event::SILENT);
+    let old = slot.vacate();
     slot.store(entry, RESTORE);
     slot.set_access(stamp);
     if let Some(old) = old {
         slot.announce(Event::OVERWRITTEN);
-        if old.kind() != kind {
+        if old != kind {
             slot.announce(Event::TYPE_CHANGED);
         }
     }
