@@ -12,7 +12,7 @@ use crate::engine::Context;
 use crate::keyspace::Keyspace;
 use crate::rdb;
 use crate::resp::Reply;
-use crate::sys::ChildReport;
+use crate::sys::{ChildReport, UnixMillis};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -28,6 +28,8 @@ pub struct Dump {
     options: rdb::Options,
     is_incremental: bool,
     key_delay: Duration,
+    /// When the data was like this, if a log of commands is to say so.
+    timestamp: Option<UnixMillis>,
 }
 
 impl Dump {
@@ -44,6 +46,7 @@ impl Dump {
                 config.rdb_save_incremental_fsync
             },
             key_delay: super::delay_setting(config.rdb_key_save_delay),
+            timestamp: config.aof_timestamp_enabled.then(|| context.db.now()),
         }
     }
 
@@ -77,6 +80,9 @@ impl Dump {
         keyspace: &Keyspace,
         count_key: &mut dyn FnMut(),
     ) -> io::Result<()> {
+        if let Some(time) = self.timestamp {
+            write!(output, "#TS:{}\r\n", time.0 / 1000)?;
+        }
         let mut emit = |words: &[&[u8]]| {
             let mut command = Reply::default();
             command.bulks(words);

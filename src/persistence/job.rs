@@ -135,7 +135,8 @@ pub fn next_check<S: Durable>(context: &mut Context<S>) -> UnixMillis {
 pub fn abandon_job<S: Durable>(context: &mut Context<S>, kind: JobKind) {
     let persistence = context.services.persistence();
     if let Some(job) = persistence.job.take_if(|job| job.kind == kind) {
-        context.core.log.notice(format_args!("Killing running child process {}", job.child.pid()));
+        let file = if kind == JobKind::Rewrite { "AOF" } else { "RDB" };
+        context.core.log.notice(format_args!("Killing running {file} child: {}", job.child.pid()));
         if kind == JobKind::Rewrite {
             persistence.log.note_abandoned_rewrite();
         }

@@ -292,8 +292,14 @@ impl Loader {
             .and_then(|open| open.set_len(file.offset()).and_then(|()| open.sync_all()));
         cut.map_err(|error| format!("Error truncating the append only file: {error}"))?;
         let (path, offset) = (file.path.display(), file.offset());
+        let setting = if matches!(error, LogError::Torn) {
+            "aof-load-truncated"
+        } else {
+            "aof-load-corrupt-tail-max-size"
+        };
         context.core.log.warning(format_args!(
-            "{error}: cut {lost} bytes of corrupt AOF file tail off {path} at offset {offset}"
+            "{error}: cut {lost} bytes of corrupt AOF file tail off {path} at offset {offset}; \
+             AOF loaded anyway because {setting} is enabled"
         ));
         Ok(())
     }
@@ -306,8 +312,8 @@ enum Fault {
 
 impl OpenFile {
     fn open(path: PathBuf, role: Role, tuning: &Tuning) -> Result<Self, String> {
-        let describe =
-            |error: io::Error| format!("Can't read {}: {}", path.display(), super::describe(&error));
+        let name = path.file_name().unwrap_or_default().display();
+        let describe = |error: io::Error| format!("{name} can't be read: {}", super::describe(&error));
         let file = File::open(&path).map_err(describe)?;
         let len = file.metadata().map_err(describe)?.len();
         let mut input = BufReader::with_capacity(BUFFER_BYTES, file);

@@ -20,7 +20,7 @@ pub enum Cause {
     NotRdb,
     #[error("RDB version {0} is not one that this release reads")]
     Version(u16),
-    #[error("the checksum does not match the data")]
+    #[error("CRC error: the checksum does not match the data")]
     Checksum,
     #[error("{0} is not a known type of value")]
     UnknownType(u8),

@@ -126,15 +126,15 @@ fn bitfield(call: &mut Call) -> Outcome {
     let Some(len) = written_len(&steps) else { return read_fields(call, &steps) };
     call.reply.array(steps.len());
     let mut string = call.db.write_or_create::<Str>(call.key(1))?;
-    // The string grows even if every step then overflows, and no event tells of that.
     let grew = len > string.len();
-    if grew {
-        string.change(Event::SILENT.modifying(true), |string| _ = string.grown_to(len));
-    }
-    string.change(SETBIT, |string| {
+    let writes = string.change(SETBIT, |string| {
         let bytes = string.grown_to(len);
         steps.iter().filter_map(|step| step.run(bytes, call.reply)).filter(|&differs| differs || grew).count()
     });
+    // The string grows even if every step overflows, and no event tells of that.
+    if grew && writes == 0 {
+        string.change(Event::SILENT.modifying(true), |_| ());
+    }
     Ok(())
 }
 

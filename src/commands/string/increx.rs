@@ -77,6 +77,7 @@ fn count<N: Number>(call: &mut Call, step: N, request: &Request) -> Outcome {
     let deadline = deadline.filter(|_| !(had_deadline && request.keeps_any_deadline));
     if deadline.is_some() && is_too_early {
         drop(string);
+        call.db.stats.expired += 1;
         if call.db.slot(key).delete() {
             call.core.stream.rewrite(|command| command.arg("DEL").arg(key.bytes));
         }

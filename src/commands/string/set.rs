@@ -146,6 +146,7 @@ fn set_one(call: &mut Call, value_at: usize, options: WriteOptions) -> Result<bo
         if slot.delete() {
             call.core.stream.rewrite(|command| command.arg("DEL").arg(key.bytes));
         }
+        call.db.stats.expired += 1;
         return Ok(true);
     }
     store(&mut slot, value, deadline, [SET, Event::EXPIRE]);

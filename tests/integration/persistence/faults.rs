@@ -108,7 +108,7 @@ fn a_sync_that_fails_after_a_failed_write_stops_the_rewrite_that_counts_on_it() 
         (fail_a_write(&mut server, &mut writer), server.directory().join("fail-sync"));
     fs::write(&failing_sync, "").unwrap();
     fs::remove_file(failing_write).unwrap();
-    assert!(server.wait_for_log("Killing running child process"));
+    assert!(server.wait_for_log("Killing running"));
     fs::remove_file(failing_sync).unwrap();
     assert_eq!(writer.read().unwrap().integer(), 3);
     drop(server);
