@@ -168,6 +168,14 @@ impl Names {
         self.directory.join(self.around("temp-", ".manifest"))
     }
 
+    pub fn lock(&self) -> PathBuf {
+        self.directory.join(self.around("", ".lock"))
+    }
+
+    pub fn base_draft(&self) -> PathBuf {
+        self.directory.join(self.around("temp-", ".base"))
+    }
+
     pub fn increment_draft(&self) -> PathBuf {
         self.directory.join(self.around("temp-", ".incr"))
     }

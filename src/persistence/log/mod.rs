@@ -36,7 +36,7 @@ enum State {
     On(Appender),
 }
 
-/// The log's directory, locked against other servers.
+/// The log's place, locked against other servers. Logs of other names may share the directory.
 struct Home {
     names: Names,
     manifest: Manifest,
@@ -114,10 +114,10 @@ impl Log {
             let about = |error| files::about(&names.directory, error);
             fs::create_dir_all(&names.directory).map_err(about)?;
             files::sync_directory(names.directory.parent().expect("the path is absolute"))?;
-            let lock = File::open(&names.directory).map_err(about)?;
+            let lock = File::create(names.lock()).map_err(about)?;
             lock.try_lock().map_err(|error| match error {
                 TryLockError::WouldBlock => about(io::Error::other(
-                    "another server is using this append only file; give each its own 'dir' or 'appenddirname'",
+                    "another server is using this append only file; give each its own 'dir' or 'appendfilename'",
                 )),
                 TryLockError::Error(error) => about(error),
             })?;

@@ -65,7 +65,7 @@ impl Log {
             self.claim(names)?;
         }
         let home = self.home.as_mut().expect("the log has been claimed");
-        let base = Draft::create(home.names.directory.join("temp-rewriteaof.aof"))?;
+        let base = Draft::create(home.names.base_draft())?;
         match &mut self.state {
             State::Off => {}
             // An increment that a failed rewrite began, and that is still empty, will do again.

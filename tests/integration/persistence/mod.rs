@@ -148,6 +148,8 @@ fn a_second_server_cannot_use_the_same_log() {
     let disk = Disk::new();
     let _first = disk.start(LOGGED);
     assert!(disk.refusal(LOGGED).contains("another server is using"));
+    let (_neighbour, mut client) = disk.start(&[LOGGED, &["--appendfilename", "other.aof"]].concat());
+    assert_eq!(client.call(&["DBSIZE"]).integer(), 0);
 }
 
 #[test]
@@ -257,7 +259,11 @@ fn the_log_can_be_switched_on_and_off_and_rewritten_in_either_format() {
         say(&mut client, "INCR key");
         assert_eq!(say(&mut client, "WAITAOF 1 0 0"), "*2\r\n:1\r\n:0\r\n");
         drop(server);
-        assert_eq!(fs::read_dir(disk.path("appendonlydir")).unwrap().count(), 3);
+        assert_eq!(
+            fs::read_dir(disk.path("appendonlydir")).unwrap().count(),
+            4,
+            "a base, an increment, the manifest and the lock"
+        );
         let (_server, mut client) = disk.start(LOGGED);
         assert_eq!(
             ["GET key", "SELECT 1", "LLEN list"].map(|command| say(&mut client, command).text()),
