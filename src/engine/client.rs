@@ -5,6 +5,7 @@ use std::fmt;
 use std::net::SocketAddr;
 use std::ops::{Index, IndexMut};
 
+use super::command::CommandId;
 use super::request::OwnedRequest;
 use super::{Offset, Transaction};
 use crate::config::{Config, OutputLimit};
@@ -102,7 +103,9 @@ pub struct Client {
     pub peer: Peer,
     pub labels: Labels,
     pub db: DbIndex,
+    pub connected_at: UnixMillis,
     pub last_active: UnixMillis,
+    pub last_command: Option<CommandId>,
     /// How far the write stream must be kept for its writes to be.
     pub last_write: Offset,
     /// When the wait that it is in for that ends.
@@ -122,6 +125,14 @@ pub struct Client {
 impl Client {
     pub fn modes(&self) -> Modes {
         self.modes
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.state == State::Waiting
+    }
+
+    pub fn is_ending(&self) -> bool {
+        matches!(self.state, State::Ending(_))
     }
 
     pub fn speaks_resp3(&self) -> bool {
@@ -275,7 +286,9 @@ impl Clients {
             peer,
             labels: Labels::default(),
             db: DbIndex::default(),
+            connected_at: now,
             last_active: now,
+            last_command: None,
             last_write: Offset::default(),
             waits_until: None,
             modes: Modes::empty(),

@@ -2,7 +2,7 @@
 
 use super::command::CommandTable;
 use super::screen::Conditions;
-use super::{Batch, ClientId, Context, Core, Error, Host, Output, Peer, Services, Stopping};
+use super::{Batch, ClientId, Context, Core, Ending, Error, Host, Output, Peer, Services, Stopping};
 use crate::config::ShutdownOptions;
 use crate::keyspace::Keyspace;
 use crate::sys::UnixMillis;
@@ -141,10 +141,20 @@ impl<S> Context<'_, S> {
     }
 
     pub fn remove_client(&mut self, client: ClientId) {
+        self.forget_client(client);
+        self.core.clients.remove(client);
+    }
+
+    /// Closes the connection of a client that is running no command. Nothing is popped for it meanwhile.
+    pub fn expel(&mut self, client: ClientId) {
+        self.forget_client(client);
+        self.core.clients.end(client, Ending::AtOnce);
+    }
+
+    fn forget_client(&mut self, client: ClientId) {
         self.clear_modes(client);
         self.core.blocked.forget(client, &mut self.db.journal);
         self.core.pause.forget(client);
-        self.core.clients.remove(client);
     }
 }
 

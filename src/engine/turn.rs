@@ -70,6 +70,7 @@ impl<S> Context<'_, S> {
         if self.core.timer.clock_is_stale() {
             self.read_clock();
         }
+        self.core.clients[client].last_command = request.command;
         if self.must_screen(client) {
             self.screen(client, request, reply);
         } else {

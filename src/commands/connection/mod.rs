@@ -1,6 +1,7 @@
 //! Commands about the connection itself.
 
 mod flow;
+mod roster;
 mod tracking;
 
 use super::prelude::*;
@@ -80,6 +81,22 @@ const CLIENT: &[Command] = &[
         .flags(CLIENT_FLAGS)
         .tips(&[tips::ALL_NODES, tips::ALL_SUCCEEDED])
         .docs("7.2.0", "<LIB-NAME libname|LIB-VER libver>", "Records which library this connection uses."),
+    Command::new("info", 2, roster::info).flags(CLIENT_FLAGS).tips(&[tips::VARYING_OUTPUT]).docs(
+        "6.2.0",
+        "",
+        "Describes this connection.",
+    ),
+    Command::new("list", -2, roster::list).flags(ADMIN).tips(&[tips::VARYING_OUTPUT]).docs(
+        "2.4.0",
+        "[TYPE <NORMAL|MASTER|REPLICA|PUBSUB>] [ID client-id:int...]",
+        "Describes the open connections, one to a line.",
+    ),
+    Command::new("kill", -3, roster::kill).flags(ADMIN).docs(
+        "2.4.0",
+        "[address] [ID client-id:int] [TYPE <NORMAL|MASTER|REPLICA|PUBSUB>] [USER username] [ADDR address] \
+         [SKIPME <YES|NO>] [MAXAGE seconds:int]",
+        "Closes the connections that fit.",
+    ),
     Command::new("reply", 3, flow::reply).flags(&[NoScript, Loading, Stale, Confirms]).docs(
         "3.2.0",
         "<ON|OFF|SKIP>",

@@ -1,0 +1,190 @@
+//! The subcommands of `CLIENT` that describe connections, or close them.
+
+use std::fmt::Write;
+
+use crate::collections::parse_integer;
+use crate::commands::prelude::*;
+use crate::engine::{Client, ClientId, Ending, Modes, Peer, Serial, Topic, TrackingMode};
+
+const BAD_LISTED_ID: Error = Error::new("ERR Invalid client ID");
+const BAD_KILLED_ID: Error = Error::new("ERR client-id should be greater than 0");
+const BAD_AGE: Error = Error::new("ERR maxage is not an integer or out of range");
+const NO_AGE: Error = Error::new("ERR maxage should be greater than 0");
+const NO_SUCH_CLIENT: Error = Error::new("ERR No such client");
+const NO_LOCAL_ADDRESS: Error = Error::new("ERR Kermes does not pick clients by LADDR");
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    Normal,
+    Subscriber,
+    /// Either end of one, of which there are none.
+    Replication,
+}
+
+impl Role {
+    fn parse(name: &[u8]) -> Result<Self, Error> {
+        match &*Keyword::new(name) {
+            b"NORMAL" => Ok(Self::Normal),
+            b"PUBSUB" => Ok(Self::Subscriber),
+            b"MASTER" | b"REPLICA" | b"SLAVE" => Ok(Self::Replication),
+            _ => Err(Error::quoting("ERR Unknown client type '", name, "'")),
+        }
+    }
+
+    fn of(client: &Client) -> Self {
+        if client.modes().contains(Modes::SUBSCRIBED) { Self::Subscriber } else { Self::Normal }
+    }
+}
+
+/// A client is picked if it meets every condition that is given.
+#[derive(Default)]
+struct Filter<'a> {
+    serial: Option<Serial>,
+    role: Option<Role>,
+    address: Option<&'a [u8]>,
+    age_seconds_min: u64,
+    spared: Option<ClientId>,
+}
+
+impl<'a> Filter<'a> {
+    fn parse(call: &Call<'a>) -> Result<Self, Error> {
+        let mut filter = Self { spared: Some(call.client), ..Self::default() };
+        for pair in call.args[2..].chunks(2) {
+            let &[name, value] = pair else { return Err(Error::SYNTAX) };
+            match (&*Keyword::new(name), &*Keyword::new(value)) {
+                (b"ID", _) => {
+                    filter.serial = Some(Serial(positive(parse_integer(value)).ok_or(BAD_KILLED_ID)?));
+                }
+                (b"MAXAGE", _) => {
+                    let seconds = parse_integer(value).ok_or(BAD_AGE)?;
+                    filter.age_seconds_min = positive(Some(seconds)).ok_or(NO_AGE)?;
+                }
+                (b"TYPE", _) => filter.role = Some(Role::parse(value)?),
+                (b"ADDR", _) => filter.address = Some(value),
+                (b"LADDR", _) => return Err(NO_LOCAL_ADDRESS),
+                (b"USER", _) if value == b"default" => {}
+                (b"USER", _) => return Err(Error::quoting("ERR No such user '", value, "'")),
+                (b"SKIPME", b"YES") => filter.spared = Some(call.client),
+                (b"SKIPME", b"NO") => filter.spared = None,
+                _ => return Err(Error::SYNTAX),
+            }
+        }
+        Ok(filter)
+    }
+
+    /// Oldest first.
+    fn pick(&self, call: &Call) -> Vec<ClientId> {
+        let is_picked = |&(id, client): &(ClientId, &Client)| {
+            !client.is_ending()
+                && self.spared != Some(id)
+                && self.serial.is_none_or(|serial| serial == client.serial)
+                && self.role.is_none_or(|role| role == Role::of(client))
+                && self.address.is_none_or(|wanted| wanted == address(call, client).as_bytes())
+                && call.db.now().since(client.connected_at).as_secs() >= self.age_seconds_min
+        };
+        let mut picked: Vec<_> = call.core.clients.iter().filter(is_picked).map(|(id, _)| id).collect();
+        picked.sort_unstable_by_key(|&id| call.core.clients[id].serial);
+        picked
+    }
+}
+
+fn positive(number: Option<i64>) -> Option<u64> {
+    number.filter(|&number| number > 0).map(i64::cast_unsigned)
+}
+
+pub fn info(call: &mut Call) -> Outcome {
+    let line = describe(call, call.client);
+    call.reply.verbatim(line);
+    Ok(())
+}
+
+pub fn list(call: &mut Call) -> Outcome {
+    let clients = match &call.args[2..] {
+        [] => Filter::default().pick(call),
+        [word, role] if word.eq_ignore_ascii_case(b"TYPE") => {
+            Filter { role: Some(Role::parse(role)?), ..Filter::default() }.pick(call)
+        }
+        [word, ids @ ..] if word.eq_ignore_ascii_case(b"ID") && !ids.is_empty() => {
+            let ids: Option<Vec<_>> = ids.iter().map(|id| parse_integer(id)).collect();
+            let find = |id: i64| call.core.clients.with_serial(Serial(id.cast_unsigned()));
+            ids.ok_or(BAD_LISTED_ID)?.into_iter().filter_map(find).collect()
+        }
+        _ => return Err(Error::SYNTAX),
+    };
+    let text: String = clients.into_iter().map(|id| describe(call, id)).collect();
+    call.reply.verbatim(text);
+    Ok(())
+}
+
+pub fn kill(call: &mut Call) -> Outcome {
+    let victims = if let [_, _, address] = call.args {
+        let victims = Filter { address: Some(address), ..Filter::default() }.pick(call);
+        if victims.is_empty() {
+            return Err(NO_SUCH_CLIENT);
+        }
+        call.reply.ok();
+        victims
+    } else {
+        let victims = Filter::parse(call)?.pick(call);
+        call.reply.integer(victims.len());
+        victims
+    };
+    for victim in victims {
+        if victim == call.client {
+            call.core.clients.end(victim, Ending::AfterReplies);
+        } else {
+            call.nested().0.expel(victim);
+        }
+    }
+    Ok(())
+}
+
+fn address(call: &Call, client: &Client) -> String {
+    match (client.peer, &call.core.config.unixsocket) {
+        (Peer::Unix, Some(path)) => format!("{}:0", path.display()),
+        (peer, _) => peer.to_string(),
+    }
+}
+
+/// One line of `name=value` pairs.
+fn describe(call: &Call, id: ClientId) -> String {
+    let (client, now) = (&call.core.clients[id], call.db.now());
+    let redirect = call.core.tracking.tracker(id).map(|tracker| tracker.redirect.unwrap_or_default().0);
+    let mut line = format!("id={}", client.serial.0);
+    let mut field = |name: &str, value: &dyn std::fmt::Display| _ = write!(line, " {name}={value}");
+    field("addr", &address(call, client));
+    field("name", &String::from_utf8_lossy(&client.labels.name));
+    field("age", &now.since(client.connected_at).as_secs());
+    field("idle", &now.since(client.last_active).as_secs());
+    field("flags", &flags(call, id));
+    field("db", &client.db.number());
+    for (name, topic) in ["sub", "psub", "ssub"].into_iter().zip(Topic::ALL) {
+        field(name, &call.core.pubsub.subscription_count(id, topic));
+    }
+    field("multi", &client.transaction().map_or(-1, |queued| queued.request_count() as i64));
+    field("watch", &call.core.watches.count_for(id));
+    field("cmd", &client.last_command.map_or("NULL", |command| &call.table[command].full_name));
+    field("user", &"default");
+    field("redir", &redirect.map_or(-1, u64::cast_signed));
+    // The caller's reply, which knows its protocol, is lent to this command.
+    let speaks_resp3 = if id == call.client { call.reply.is_resp3() } else { client.speaks_resp3() };
+    field("resp", &if speaks_resp3 { 3 } else { 2 });
+    field("lib-name", &String::from_utf8_lossy(&client.labels.library_name));
+    field("lib-ver", &String::from_utf8_lossy(&client.labels.library_version));
+    line + "\n"
+}
+
+fn flags(call: &Call, id: ClientId) -> String {
+    let (client, tracker) = (&call.core.clients[id], call.core.tracking.tracker(id));
+    let letters = [
+        ('P', Role::of(client) == Role::Subscriber),
+        ('x', client.transaction().is_some()),
+        ('b', client.is_waiting()),
+        ('t', tracker.is_some()),
+        ('R', tracker.is_some_and(|tracker| tracker.redirect_is_broken)),
+        ('B', tracker.is_some_and(|tracker| tracker.mode == TrackingMode::Broadcast)),
+        ('U', matches!(client.peer, Peer::Unix)),
+    ];
+    let flags: String = letters.into_iter().filter_map(|(letter, is_set)| is_set.then_some(letter)).collect();
+    if flags.is_empty() { "N".into() } else { flags }
+}
