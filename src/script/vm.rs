@@ -33,6 +33,7 @@ pub struct Vm {
 pub struct Ending<'a> {
     lua: Lua<'a>,
     result: Result<Protocol, Option<String>>,
+    heap_bytes_before: usize,
 }
 
 // What stays at the bottom of the stack between runs.
@@ -80,6 +81,7 @@ impl Vm {
 
     /// Runs a library's code, and returns the functions that it registers.
     pub fn load_library(&mut self, source: &[u8], host: &mut dyn Host) -> Result<Vec<Function>, Error> {
+        let heap_bytes_before = self.heap_bytes();
         self.compile(source, "@user_function", "ERR Error compiling function: ")?;
         let run = Run::new(host, &mut self.buffers);
         run.functions.replace(Some(Vec::new()));
@@ -88,7 +90,7 @@ impl Vm {
         let (lua, functions) = (&mut self.state.stack(), run.functions.take().unwrap_or_default());
         sandbox::show_as_globals(lua, GLOBALS);
         let failure = (!succeeded).then(|| Failure::read(lua));
-        lua.set_top(ARGV_NAME);
+        clean_up(lua, heap_bytes_before);
         let Some(failure) = failure else { return Ok(functions) };
         functions.iter().for_each(|function| lua.release(function.code));
         Err(Error::quoting("ERR Error registering functions: ", &failure.text, ""))
@@ -99,6 +101,7 @@ impl Vm {
     }
 
     pub fn run(&mut self, invocation: Invocation, host: &mut dyn Host) -> Ending<'_> {
+        let heap_bytes_before = self.heap_bytes();
         let lua = &mut self.state.stack();
         lua.push_kept(invocation.code);
         for (name, strings) in [(KEYS_NAME, invocation.keys), (ARGV_NAME, invocation.args)] {
@@ -121,6 +124,7 @@ impl Vm {
         Ending {
             lua,
             result: if succeeded { Ok(run.protocol.get()) } else { Err(run.error_position.take()) },
+            heap_bytes_before,
         }
     }
 
@@ -152,8 +156,23 @@ impl Ending<'_> {
                 true
             }
         };
-        lua.set_top(ARGV_NAME);
+        clean_up(lua, self.heap_bytes_before);
         is_error
+    }
+}
+
+/// The collector works only as scripts allocate, so what a large run leaves would count against
+/// `maxmemory` for ever. Once the heap has doubled, a whole collection costs about what the run did.
+fn clean_up(lua: &mut Lua, heap_bytes_before: usize) {
+    const TOLERATED_BYTES: usize = 4 << 20;
+    lua.set_top(ARGV_NAME);
+    if lua.heap_bytes() > 2 * heap_bytes_before + TOLERATED_BYTES {
+        for name in [KEYS_NAME, ARGV_NAME] {
+            lua.push_copy(name);
+            lua.push_nil();
+            _ = lua.set(GLOBALS);
+        }
+        lua.collect_all();
     }
 }
 

@@ -289,9 +289,17 @@ impl<'a> Lua<'a> {
         self.shared.may_raise.set(false);
         if status == ffi::LUA_ERRMEM {
             // The collector would wait for a heap that is larger than is allowed.
-            api!(self.lua_gc(ffi::LUA_GCCOLLECT, 0));
+            self.collect_all();
         }
         status == 0
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        self.shared.heap_bytes.get()
+    }
+
+    pub fn collect_all(&mut self) {
+        api!(self.lua_gc(ffi::LUA_GCCOLLECT, 0));
     }
 
     pub fn collect_a_little(&mut self) {

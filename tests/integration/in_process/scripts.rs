@@ -59,6 +59,27 @@ fn try_excesses() {
 }
 
 #[test]
+fn a_large_run_gives_its_memory_back() {
+    let fill = "local t = {} for i = 1, 2e5 do t[i] = {i} end";
+    let library = format!("#!lua name=a\n{fill} redis.register_function('f', function() {fill} end)");
+    let (failing, argument) = (format!("{fill} error(t)"), "x".repeat(16 << 20));
+    let mut bench = Bench::new(1);
+    for request in [
+        &["EVAL", fill, "0"][..],
+        &["EVAL", &failing, "0"],
+        &["EVAL", "return 1", "1", &argument, &argument],
+        &["FUNCTION", "LOAD", &library],
+        &["FCALL", "f", "0"],
+    ] {
+        bench.call(request);
+        let info = String::from_utf8(bench.call(&["INFO", "memory"]).raw).unwrap();
+        let bytes = info.lines().find_map(|line| line.strip_prefix("used_memory_vm_total:")).unwrap();
+        assert!(bytes.parse::<usize>().unwrap() < 2 << 20, "{bytes} bytes after {:.60}", request[1]);
+    }
+    assert_eq!(bench.call(&["FCALL", "f", "0"]).raw, b"$-1\r\n");
+}
+
+#[test]
 fn nothing_that_a_script_sets_reaches_the_next() {
     let mut bench = Bench::new(1);
     bench.engine.core.config.lua_enable_deprecated_api = true;
