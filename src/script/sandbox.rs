@@ -46,6 +46,7 @@ pub fn restrict(lua: &mut Lua, has_deprecated_api: bool) {
     }
     let guards: [(_, &[_], Native); _] = [
         ("table", &["insert"], unless_frozen),
+        ("table", &["foreach"], on_real_table),
         ("string", &["match", "gmatch", "gfind", "gsub"], unless_pattern_is_deep),
         (
             "string",
@@ -284,7 +285,7 @@ fn protected_call(lua: &mut Lua, _: &Run) -> Outcome {
     if !lua.call(lua.top() - 2, None, None) {
         lua.push_boolean(false);
         lua.replace(1);
-        if lua.type_of(2) == Type::Table && lua.push_field(2, "err") == Type::String {
+        if lua.type_of(2) == Type::Table && matches!(lua.push_field(2, "err"), Type::String | Type::Number) {
             lua.replace(2);
         }
         lua.set_top(2);

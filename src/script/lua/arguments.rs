@@ -49,10 +49,10 @@ impl<'a> Lua<'a> {
         if self.is_given(slot) { self.expect_integer(slot) } else { Ok(default) }
     }
 
-    /// A key that an array could have.
+    /// A key that an array could have. A larger one, such as a time in milliseconds, is only a name.
     pub fn array_index(&self, slot: Slot) -> Option<u64> {
         let number = (self.type_of(slot) == Type::Number).then(|| self.number(slot))??;
-        (number >= 1.0 && number as u64 as f64 == number).then_some(number as u64)
+        (number >= 1.0 && f64::from(number as i32) == number).then_some(number as u64)
     }
 
     /// Adds functions to the table on top.
