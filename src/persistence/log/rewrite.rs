@@ -134,6 +134,9 @@ pub fn finish_rewrite<S: Durable>(context: &mut Context<S>, product: io::Result<
     let log = &mut persistence.log;
     let replaced = product.and_then(|product| log.adopt_base(product)).inspect_err(|error| {
         context.core.log.warning(format_args!("Background AOF rewrite failed: {error}"));
+        if matches!(log.state, State::Rebuilding(Some(_))) {
+            context.core.log.notice("Removing the temp incr aof file: the next rewrite will hold its writes");
+        }
         log.note_abandoned_rewrite();
         let pause = FIRST_PAUSE_MILLIS << log.rewrites.failures_in_a_row.min(PAUSE_DOUBLINGS_MAX);
         log.rewrites.not_before = context.db.now().plus_millis(pause);
