@@ -103,7 +103,7 @@ impl<S> Context<'_, S> {
     #[cold]
     fn defer(&mut self, id: ClientId, item: Result<OwnedRequest, ProtocolError>) {
         let client = &mut self.core.clients[id];
-        if matches!(client.state, State::Ending(_)) {
+        if client.is_ending() {
             return;
         }
         client.backlog.bytes += item.as_ref().map_or(0, OwnedRequest::size);

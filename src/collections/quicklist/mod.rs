@@ -66,15 +66,7 @@ impl Quicklist {
 
     /// Shows `visit` the elements at `indexes`, which must all exist, starting at the end `from`.
     /// They are lent one at a time, since a compressed node's exist only during the visit.
-    #[inline]
-    pub fn for_each(&self, indexes: Range<usize>, from: End, mut visit: impl FnMut(Element<'_>)) {
-        self.find_map(indexes, from, |element| {
-            visit(element);
-            None::<()>
-        });
-    }
-
-    /// Like [`for_each`](Self::for_each), until `visit` returns something.
+    /// It stops when `visit` returns something.
     #[inline]
     pub fn find_map<T>(
         &self,

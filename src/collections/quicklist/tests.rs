@@ -72,7 +72,10 @@ fn apply(edit: Edit, list: &mut Quicklist, model: &mut Vec<Vec<u8>>, packing: Pa
 
 fn read(list: &Quicklist, indexes: Range<usize>, from: End) -> Vec<Vec<u8>> {
     let mut texts = Vec::new();
-    list.for_each(indexes, from, |element| texts.push(element.to_vec()));
+    list.find_map(indexes, from, |element| {
+        texts.push(element.to_vec());
+        None::<()>
+    });
     texts
 }
 

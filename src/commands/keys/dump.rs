@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::commands::prelude::*;
+use crate::commands::support::time::expire_at_once;
 use crate::commands::support::tips;
 use crate::engine::command::Flag;
 use crate::rdb::{self, Payload};
@@ -98,10 +99,7 @@ fn restore(call: &mut Call) -> Outcome {
     };
     let mut entry = decode(call)?;
     if deadline.is_some_and(|deadline| call.db.is_too_early(deadline)) {
-        call.db.stats.expired += 1;
-        if call.db.slot(key).delete() {
-            call.core.stream.rewrite(|command| command.arg("DEL").arg(key.bytes));
-        }
+        expire_at_once(call, key);
     } else {
         entry.set_deadline(deadline);
         store(call, entry, &options);

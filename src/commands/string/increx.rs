@@ -4,7 +4,7 @@ use super::counters::{INCRBY, INCRBYFLOAT};
 use super::options::Lifetime;
 use crate::collections::parse_integer;
 use crate::commands::prelude::*;
-use crate::commands::support::time::TimeForm;
+use crate::commands::support::time::{TimeForm, expire_at_once};
 use crate::resp::LongDouble;
 use crate::sys::UnixMillis;
 use crate::value::Str;
@@ -77,10 +77,7 @@ fn count<N: Number>(call: &mut Call, step: N, request: &Request) -> Outcome {
     let deadline = deadline.filter(|_| !(had_deadline && request.keeps_any_deadline));
     if deadline.is_some() && is_too_early {
         drop(string);
-        call.db.stats.expired += 1;
-        if call.db.slot(key).delete() {
-            call.core.stream.rewrite(|command| command.arg("DEL").arg(key.bytes));
-        }
+        expire_at_once(call, key);
         return Ok(());
     }
     string.change(N::EVENT, |string| new.store(string));

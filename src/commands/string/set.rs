@@ -3,7 +3,7 @@
 use super::options::{Allowed, Lifetime, Presence, WriteOptions};
 use super::reply_with;
 use crate::commands::prelude::*;
-use crate::commands::support::time::TimeForm;
+use crate::commands::support::time::{TimeForm, expire_at_once};
 use crate::commands::support::tips;
 use crate::engine::command::{Begin, Find, FoundKeys, KeyFlag};
 use crate::keyspace::Slot;
@@ -143,10 +143,7 @@ fn set_one(call: &mut Call, value_at: usize, options: WriteOptions) -> Result<bo
         return Ok(false);
     }
     if is_too_early {
-        if slot.delete() {
-            call.core.stream.rewrite(|command| command.arg("DEL").arg(key.bytes));
-        }
-        call.db.stats.expired += 1;
+        expire_at_once(call, key);
         return Ok(true);
     }
     store(&mut slot, value, deadline, [SET, Event::EXPIRE]);
