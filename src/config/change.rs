@@ -85,6 +85,7 @@ impl Config {
 
     fn change(&mut self, setting: &Setting, value: &[u8]) -> Result<(), Reason> {
         setting.assign(self, &Vec::from_iter(value.split(|&byte| setting.is_list && byte == b' ')))?;
+        (setting.check)(self)?;
         setting.check_support(self)
     }
 

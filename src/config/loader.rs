@@ -2,10 +2,10 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::mem;
 use std::path::{Path, PathBuf};
+use std::{iter, mem};
 
-use super::setting::{Setting, Support};
+use super::setting::Setting;
 use super::start_error::{Origin, Place, StartError};
 use super::syntax::{Reason, WRONG_WORD_COUNT, Word, lookup, system_reason};
 use super::table::{Config, DIRECTIVES, Directive};
@@ -13,7 +13,8 @@ use crate::resp::split_words;
 
 const INCLUDE_DEPTH_MAX: usize = 16;
 const FILE_MEGABYTES_MAX: u64 = 64;
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+pub(super) const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+const LINE_ENDINGS: [&[u8]; 3] = [b"\r\n", b"\n", b"\r"];
 const UNBALANCED_QUOTES: &str = "Unbalanced quotes in configuration line";
 
 #[derive(Default)]
@@ -21,8 +22,8 @@ pub(super) struct Loader {
     pub config: Config,
     /// The first `save` line replaces the default; later ones add to it, unless they are empty.
     has_read_save: bool,
-    /// Where each setting that Kermes may refuse was set. A later line may still turn it off.
-    refusable: Vec<(&'static Setting, Place)>,
+    /// Values that break a rule or that Kermes refuses. A later line may still put them right.
+    doubts: Vec<(&'static Setting, StartError)>,
     include_depth: usize,
 }
 
@@ -42,7 +43,8 @@ impl Loader {
     }
 
     pub fn read_line(&mut self, line: &[u8], place: &Place) -> Result<(), StartError> {
-        let line = line.trim_ascii();
+        // Files that were joined together have a mark at the start of each.
+        let line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line).trim_ascii();
         if line.starts_with(b"#") {
             return Ok(());
         }
@@ -50,9 +52,12 @@ impl Loader {
         let words = Vec::from_iter(words.iter().map(Vec::as_slice));
         let [name, values @ ..] = &words[..] else { return Ok(()) };
         if let Some((name, setting)) = Setting::find(name) {
-            return self
-                .assign(setting, values, place)
-                .map_err(|why| StartError::bad_value(place, name, line, &why));
+            let fault = |why: Reason| StartError::bad_value(place, name, line, &why);
+            self.assign(setting, values).map_err(fault)?;
+            let checked = (setting.check)(&self.config).map_err(fault);
+            let supported = setting.check_support(&self.config).map_err(|why| StartError::new(place, why));
+            self.doubts.extend(checked.and(supported).err().map(|error| (setting, error)));
+            return Ok(());
         }
         match (lookup(DIRECTIVES, name), values) {
             (Some(Directive::Include), [pattern]) => self.include(pattern, place),
@@ -70,10 +75,13 @@ impl Loader {
     }
 
     pub fn finish(self) -> Result<Config, StartError> {
-        for (setting, place) in self.refusable.iter().rev() {
-            setting.check_support(&self.config).map_err(|reason| StartError::new(place, reason))?;
+        let stands = |setting: &Setting| {
+            (setting.check)(&self.config).and(setting.check_support(&self.config)).is_err()
+        };
+        match self.doubts.into_iter().rfind(|(setting, _)| stands(setting)) {
+            Some((_, error)) => Err(error),
+            None => Ok(self.config),
         }
-        Ok(self.config)
     }
 
     fn read_file(&mut self, path: &Path, named_at: &Place) -> Result<(), StartError> {
@@ -84,19 +92,15 @@ impl Loader {
     }
 
     fn read_lines(&mut self, text: &[u8], origin: Origin) -> Result<(), StartError> {
-        let lines = text
-            .split(|&byte| byte == b'\n')
-            .flat_map(|line| line.trim_ascii_end().split(|&byte| byte == b'\r'));
         let mut place = Place { origin, number: 0 };
-        for line in lines {
+        for (line, _) in split_lines(text) {
             place.number += 1;
-            // Files that were joined together have a mark at the start of each.
-            self.read_line(line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line), &place)?;
+            self.read_line(line, &place)?;
         }
         Ok(())
     }
 
-    fn assign(&mut self, setting: &'static Setting, values: &[&[u8]], place: &Place) -> Result<(), Reason> {
+    fn assign(&mut self, setting: &'static Setting, values: &[&[u8]]) -> Result<(), Reason> {
         let adds_save_points = setting.name == "save" && mem::replace(&mut self.has_read_save, true);
         let earlier_points = adds_save_points.then(|| mem::take(&mut self.config.save));
         match values {
@@ -113,9 +117,6 @@ impl Loader {
         if let Some(mut points) = earlier_points.filter(|_| !self.config.save.is_empty()) {
             points.append(&mut self.config.save);
             self.config.save = points;
-        }
-        if let Support::Refused(_) = setting.support {
-            self.refusable.push((setting, place.clone()));
         }
         Ok(())
     }
@@ -146,7 +147,17 @@ fn expand(directory: &Path, pattern: &[u8]) -> Result<Vec<PathBuf>, Reason> {
     paths.map(|path| path.map_err(|error| error.to_string().into())).collect()
 }
 
-fn read_text(source: impl Read) -> io::Result<Vec<u8>> {
+/// Each line, and the LF, CRLF or CR that ends it.
+pub(super) fn split_lines(mut text: &[u8]) -> impl Iterator<Item = (&[u8], &'static [u8])> {
+    iter::from_fn(move || {
+        let (line, rest) = text.split_at(memchr::memchr2(b'\r', b'\n', text).unwrap_or(text.len()));
+        let ending = LINE_ENDINGS.into_iter().find(|ending| rest.starts_with(ending)).unwrap_or_default();
+        text = &rest[ending.len()..];
+        (line.len() + ending.len() > 0).then_some((line, ending))
+    })
+}
+
+pub(super) fn read_text(source: impl Read) -> io::Result<Vec<u8>> {
     let mut text = Vec::new();
     let mut source = source.take((FILE_MEGABYTES_MAX << 20) + 1);
     source.read_to_end(&mut text)?;

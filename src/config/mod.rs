@@ -1,7 +1,7 @@
 //! The settings. Nothing here knows who reads them.
 //!
 //! `table` declares each setting once, and that row drives [`Config`], files, the command line,
-//! `CONFIG GET`, `CONFIG SET` and the reference in `docs/configuration.md`.
+//! `CONFIG GET`, `CONFIG SET`, `CONFIG REWRITE` and the reference in `docs/configuration.md`.
 
 mod change;
 mod checks;
@@ -10,6 +10,7 @@ mod command_line;
 mod events;
 mod lists;
 mod loader;
+mod rewrite;
 mod setting;
 mod start_error;
 mod syntax;
@@ -26,6 +27,7 @@ pub use choices::{
 pub use command_line::{Invocation, USAGE, parse_command_line};
 pub use events::KeyspaceEvents;
 pub use lists::{BindAddress, OutputLimit, OutputLimits, PrimaryAddress, SavePoint};
+pub use rewrite::Scope;
 pub use setting::{Flags, Setting, Support};
 pub use start_error::StartError;
 pub use syntax::{MemoryShare, Secret, parse_size};

@@ -66,7 +66,8 @@ impl Config {
         document.replace(Topic::User, users.to_vec());
 
         let (loaded, unreadable) = document.load(path).map_err(io::Error::other)?;
-        let is_lost = |setting: &&Setting| unreadable.contains(&setting.name) || !setting.agrees(self, &loaded);
+        let is_lost =
+            |setting: &&Setting| unreadable.contains(&setting.name) || !setting.agrees(self, &loaded);
         match SETTINGS.iter().find(is_lost) {
             Some(lost) => Err(io::Error::other(format!("{} would not load as it is now", lost.name))),
             None => Ok(document.text()),
@@ -96,7 +97,11 @@ impl Setting {
 
 fn spell(word: &[u8]) -> String {
     let is_plain = |byte: &u8| byte.is_ascii_graphic() && !b"\"'\\#".contains(byte);
-    if !word.is_empty() && word.iter().all(is_plain) { String::from_utf8_lossy(word).into() } else { quote(word) }
+    if !word.is_empty() && word.iter().all(is_plain) {
+        String::from_utf8_lossy(word).into()
+    } else {
+        quote(word)
+    }
 }
 
 impl Topic {
@@ -117,8 +122,13 @@ impl Document {
         let unmarked = text.strip_prefix(BYTE_ORDER_MARK);
         let line = |(text, ending): (&[u8], _)| Line { topic: Topic::of(text), text: text.into(), ending };
         let mut lines = Vec::from_iter(split_lines(unmarked.unwrap_or(text)).map(line));
-        let ending = lines.first().map(|line| line.ending).filter(|ending| !ending.is_empty()).unwrap_or(b"\n");
-        lines.last_mut().into_iter().filter(|last| last.ending.is_empty()).for_each(|last| last.ending = ending);
+        let ending =
+            lines.first().map(|line| line.ending).filter(|ending| !ending.is_empty()).unwrap_or(b"\n");
+        lines
+            .last_mut()
+            .into_iter()
+            .filter(|last| last.ending.is_empty())
+            .for_each(|last| last.ending = ending);
         Self { has_mark: unmarked.is_some(), lines, ending }
     }
 
@@ -135,7 +145,9 @@ impl Document {
             place.number += 1;
             match line.topic {
                 Topic::User => {}
-                Topic::Setting(name) => unreadable.extend(loader.read_line(&line.text, &place).err().map(|_| name)),
+                Topic::Setting(name) => {
+                    unreadable.extend(loader.read_line(&line.text, &place).err().map(|_| name))
+                }
                 Topic::Include | Topic::Other => loader.read_line(&line.text, &place)?,
             }
         }
@@ -149,10 +161,14 @@ impl Document {
     /// Puts `texts` where the topic last came up, unless an `include` follows that; or else at the end.
     fn replace(&mut self, topic: Topic, texts: Vec<String>) {
         let after_includes = self.last_include().map_or(0, |index| index + 1);
-        let place = self.lines.iter().rposition(|line| line.topic == topic).filter(|&at| at >= after_includes);
+        let place =
+            self.lines.iter().rposition(|line| line.topic == topic).filter(|&at| at >= after_includes);
         let ending = self.ending;
         let line = |topic, text: &str| Line { topic, text: text.into(), ending };
-        if place.is_none() && !texts.is_empty() && !self.lines.iter().any(|line| line.text == HEADING.as_bytes()) {
+        if place.is_none()
+            && !texts.is_empty()
+            && !self.lines.iter().any(|line| line.text == HEADING.as_bytes())
+        {
             self.lines.push(line(Topic::Other, HEADING));
         }
         let place = place.map_or(self.lines.len(), |at| at + 1);

@@ -42,6 +42,8 @@ pub struct Setting {
     /// Its value as `CONFIG GET` shows it.
     pub show: fn(&Config) -> Vec<u8>,
     pub(super) read: fn(&mut Config, &[&[u8]]) -> Result<(), Reason>,
+    /// The rules that its value must meet beyond its syntax.
+    pub(super) check: fn(&Config) -> Result<(), Reason>,
 }
 
 impl Setting {

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -21,9 +22,7 @@ impl Draft {
 
     /// A draft that no other server is writing, even one in this process.
     pub fn create_unique(directory: &Path, stem: &str, extension: &str) -> io::Result<Self> {
-        static COUNT: AtomicU64 = AtomicU64::new(0);
-        let (pid, count) = (std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
-        Self::create(directory.join(format!("{stem}-{pid}-{count}.{extension}")))
+        Self::create(unique_path(directory, stem, extension))
     }
 
     /// Renames the draft, which has been synced. The new name lasts once its directory is synced.
@@ -48,6 +47,30 @@ impl Drop for Draft {
     fn drop(&mut self) {
         _ = self.path.take().map(fs::remove_file);
     }
+}
+
+fn unique_path(directory: &Path, stem: &str, extension: &str) -> PathBuf {
+    static COUNT: AtomicU64 = AtomicU64::new(0);
+    let (pid, count) = (std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
+    directory.join(format!("{stem}-{pid}-{count}.{extension}"))
+}
+
+/// Replaces the text of a file that an operator keeps, or of the one that it links to. The file keeps its
+/// permissions, and its owner as far as the system allows. A new one is private: it may hold passwords.
+pub fn replace_file(path: &Path, text: &[u8]) -> io::Result<()> {
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let directory = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
+    let draft_path = unique_path(directory, ".temp", "new");
+    let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft_path);
+    let mut draft = Draft { file: file.map_err(|error| about(directory, error))?, path: Some(draft_path) };
+    if let Ok(old) = path.metadata() {
+        _ = fchown(&draft.file, Some(old.uid()), Some(old.gid()))
+            .or_else(|_| fchown(&draft.file, None, Some(old.gid())));
+        draft.file.set_permissions(old.permissions())?;
+    }
+    draft.file.write_all(text).and_then(|()| draft.file.sync_all()).map_err(|error| about(&path, error))?;
+    draft.rename(&path)?;
+    sync_directory(directory)
 }
 
 pub fn sync_directory(directory: &Path) -> io::Result<()> {

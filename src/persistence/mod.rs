@@ -18,6 +18,7 @@ use std::io;
 use std::time::Duration;
 
 pub use check::check_file;
+pub use files::replace_file;
 use job::Job;
 pub use job::{JobKind, JobStats, abandon_job};
 pub use loading::{LoadStats, Loader};

@@ -13,6 +13,7 @@ mod order;
 mod persistence;
 mod process;
 mod quoting;
+mod settings;
 mod tidy;
 mod tls;
 mod transcripts;

@@ -3,10 +3,11 @@
 use crate::commands::Services;
 use crate::commands::prelude::*;
 use crate::commands::support::{help, tips};
-use crate::config::{Permission, ShutdownOptions};
+use crate::config::{Permission, Scope, ShutdownOptions};
 use crate::engine::command::Flag;
 use crate::engine::{Ending, Services as _, Stats, Stopping};
 use crate::keyspace::KeyspaceStats;
+use crate::persistence::replace_file;
 
 pub const ADMIN: &[Flag] = &[Admin, NoScript, Loading, Stale];
 
@@ -40,9 +41,14 @@ const CONFIG: &[Command] = &[
         .flags(ADMIN)
         .tips(&[tips::ALL_NODES, tips::ALL_SUCCEEDED])
         .docs("2.0.0", "", "Sets the counters of INFO back to zero."),
+    Command::new("rewrite", 2, |call| config_rewrite(call, Scope::Changed))
+        .flags(ADMIN)
+        .tips(&[tips::ALL_NODES, tips::ALL_SUCCEEDED])
+        .docs("2.8.0", "", "Writes the present settings to the configuration file, keeping its comments."),
     help::command("5.0.0"),
 ];
 
+const NO_CONFIG_FILE: Error = Error::new("ERR The server is running without a config file");
 const NO_SHUTDOWN_TO_ABORT: Error = Error::new("ERR No shutdown in progress.");
 const SHUTDOWN_FAILED: Error = Error::new("ERR Errors trying to SHUTDOWN. Check logs.");
 
@@ -77,6 +83,20 @@ fn config_set(call: &mut Call) -> Outcome {
     call.core.set_config(new);
     call.update_listeners();
     Services::follow_settings(&mut call.nested().0);
+    call.reply.ok();
+    Ok(())
+}
+
+pub fn config_rewrite(call: &mut Call, scope: Scope) -> Outcome {
+    let path = call.core.config.source.as_ref().ok_or(NO_CONFIG_FILE)?;
+    // Whole lines, as `ACL LIST` gives them. They replace the file's `user` lines.
+    let users: Vec<String> = Vec::new();
+    let text = call.core.config.rewritten(path, &users, scope);
+    if let Err(error) = text.and_then(|text| replace_file(path, &text)) {
+        call.core.log.warning(format_args!("CONFIG REWRITE failed: {error}"));
+        return Err(format!("ERR Rewriting config file: {error}").into());
+    }
+    call.core.log.notice("CONFIG REWRITE executed with success.");
     call.reply.ok();
     Ok(())
 }

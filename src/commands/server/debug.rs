@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use super::admin::{ADMIN, permits};
+use super::admin::{ADMIN, config_rewrite, permits};
 use super::digest;
 use super::persistence;
 use crate::collections::{Key, parse_integer};
 use crate::commands::prelude::*;
 use crate::commands::support::help::reply_with_help;
-use crate::config::{Config, parse_size};
+use crate::config::{Config, Scope, parse_size};
 use crate::keyspace::Hold;
 use crate::rdb::{self, Checksum};
 use crate::resp::parse_float;
@@ -51,6 +51,7 @@ const LEVERS: &[Command] = &[
         .docs("", "[NOSAVE]", "Saves a snapshot, and replaces the data with what is loaded from it."),
     Command::new("loadaof", 2, persistence::reload_log).docs("", "", "Replaces the data with what is loaded from the log."),
     Command::new("set-disable-deny-scripts", 3, set_disable_deny_scripts).docs("", "<0|1>", "With 1, scripts may call commands that are marked noscript."),
+    Command::new("config-rewrite-force-all", 2, |call| config_rewrite(call, Scope::All)).docs("", "", "Writes every setting to the configuration file."),
     Command::new("protocol", 3, protocol).docs("", "type", "Gives a sample of a type of reply."),
     Command::new("log", 3, log).docs("", "message", "Writes a line to the server's log."),
     Command::new("help", 2, help).docs("", "", "Lists these subcommands."),

@@ -102,9 +102,8 @@ macro_rules! rows {
             is_list: is_list::<$type, _>(&$syntax),
             describe: || Syntax::<$type>::describe(&$syntax),
             show: |config| $syntax.show(&config.$field),
-            read: |config, words| {
-                $syntax.read(words, &mut config.$field)$(.and_then(|()| checks::$check(&config.$field, config)))?
-            },
+            read: |config, words| $syntax.read(words, &mut config.$field),
+            check: |_config| Ok(())$(.and(checks::$check(&_config.$field, _config)))?,
         }),*];
     };
 }

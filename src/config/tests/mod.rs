@@ -1,5 +1,6 @@
 mod changes;
 mod reference;
+mod rewriting;
 mod start_up;
 
 use super::Config;
