@@ -27,22 +27,8 @@ impl<'a, S> Context<'a, S> {
             return None;
         };
         let (started, mark, dirty) = (self.core.timer.last_reading(), reply.mark(), self.db.journal.dirty());
-        let Request { args, hashes, large, .. } = request;
-        let Self { db, core, services, host, table } = self;
-        let mut call = Call::<S> {
-            args,
-            db,
-            reply,
-            core,
-            services,
-            host: *host,
-            table,
-            command,
-            client,
-            hashes,
-            large,
-            wait: None,
-        };
+        let args = request.args;
+        let mut call = self.call(client, command, request, reply);
         let outcome = handler(&mut call);
         let wait = call.wait;
 
@@ -65,6 +51,31 @@ impl<'a, S> Context<'a, S> {
             self.note_reads(client, command, args);
         }
         wait
+    }
+
+    #[inline(always)]
+    pub(super) fn call<'b>(
+        &'b mut self,
+        client: ClientId,
+        command: &'b Listed<S>,
+        Request { args, hashes, large, .. }: Request<'b>,
+        reply: &'b mut Reply,
+    ) -> Call<'b, S> {
+        let Self { db, core, services, host, table } = self;
+        Call {
+            args,
+            db,
+            reply,
+            core,
+            services,
+            host: *host,
+            table,
+            command,
+            client,
+            hashes,
+            large,
+            wait: None,
+        }
     }
 
     #[inline(always)]

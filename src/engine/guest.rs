@@ -2,9 +2,10 @@
 
 use super::command::CommandTable;
 use super::screen::Conditions;
-use super::{Batch, ClientId, Context, Core, Ending, Error, Host, Output, Peer, Services, Stopping};
+use super::{Batch, ClientId, Context, Core, Ending, Error, Host, Output, Peer, Request, Services, Stopping};
 use crate::config::ShutdownOptions;
 use crate::keyspace::Keyspace;
+use crate::resp::Reply;
 use crate::sys::UnixMillis;
 
 /// A host calls these over and over, in this order.
@@ -24,6 +25,9 @@ pub trait Guest {
 
     /// Must not be called while a command of the client is running.
     fn disconnect(&mut self, client: ClientId, departure: Departure, host: &mut dyn Host);
+
+    /// The reply to a command that only reports on the server. No rule stops it, and no statistic counts it.
+    fn inspect(&mut self, args: &[&[u8]], host: &mut dyn Host) -> Vec<u8>;
 
     /// Does a short step of whatever time has brought, and returns when there will be more.
     fn do_chores(&mut self, host: &mut dyn Host) -> UnixMillis;
@@ -113,6 +117,17 @@ impl<S: Services> Guest for Lent<'_, S> {
             core.log.verbose(format_args!("Client closed connection {peer}"));
         }
         self.context(host).remove_client(client);
+    }
+
+    fn inspect(&mut self, args: &[&[u8]], host: &mut dyn Host) -> Vec<u8> {
+        let (mut context, mut reply) = (self.context(host), Reply::default());
+        context.read_clock();
+        let (client, request) = (context.add_internal_client(), Request::new(args, context.table));
+        if let Some((command, handler)) = context.admit(request) {
+            _ = handler(&mut context.call(client, command, request, &mut reply));
+        }
+        context.remove_client(client);
+        reply.into_bytes()
     }
 
     fn do_chores(&mut self, host: &mut dyn Host) -> UnixMillis {

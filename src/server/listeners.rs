@@ -52,17 +52,9 @@ impl Listeners {
         let ports = [(config.port, Security::Plain), (config.tls_port, Security::Tls)]
             .into_iter()
             .filter(|&(port, _)| port != 0);
-        for ((port, security), address) in
-            ports.flat_map(|port| config.bind.iter().map(move |address| (port, address)))
-        {
-            match listen_tcp(address, port, config, registry) {
-                Ok(socket) => self.tcp.push((socket, security)),
-                Err(error) if is_dispensable(address, &error) => {}
-                Err(source) => {
-                    let address = format!("{}:{port}", address.host);
-                    return Err(StartError::Tcp { address, port, source });
-                }
-            }
+        for (port, security) in ports {
+            let sockets = listen_on_each(&config.bind, port, config, registry)?;
+            self.tcp.extend(sockets.into_iter().map(|socket| (socket, security)));
         }
         Ok(())
     }
@@ -113,6 +105,22 @@ fn set_up(socket: &Socket, address: &SockAddr, config: &Config) -> io::Result<Pe
         )?;
     }
     Ok(Peer::Tcp(address))
+}
+
+pub fn listen_on_each(
+    addresses: &[BindAddress],
+    port: u16,
+    config: &Config,
+    registry: &Registry,
+) -> Result<Vec<Socket>, StartError> {
+    let open = |address: &BindAddress| match listen_tcp(address, port, config, registry) {
+        Ok(socket) => Some(Ok(socket)),
+        Err(error) if is_dispensable(address, &error) => None,
+        Err(source) => {
+            Some(Err(StartError::Tcp { address: format!("{}:{port}", address.host), port, source }))
+        }
+    };
+    addresses.iter().filter_map(open).collect()
 }
 
 fn listen_tcp(address: &BindAddress, port: u16, config: &Config, registry: &Registry) -> io::Result<Socket> {

@@ -19,6 +19,7 @@ mod io_thread;
 mod lane;
 mod lanes;
 mod listeners;
+mod metrics;
 mod network;
 mod outbox;
 mod patience;
@@ -63,6 +64,8 @@ enum Source {
     Signal,
     /// Any of them: there are few, and each is tried.
     Listener,
+    /// From the metrics port.
+    Scrape,
     Connection(ClientId),
 }
 
@@ -72,7 +75,8 @@ impl From<Source> for Token {
             Source::Mail => 0,
             Source::Signal => 1,
             Source::Listener => 2,
-            Source::Connection(client) => 3 + client.index(),
+            Source::Scrape => 3,
+            Source::Connection(client) => 4 + client.index(),
         })
     }
 }
@@ -83,7 +87,8 @@ impl From<Token> for Source {
             0 => Self::Mail,
             1 => Self::Signal,
             2 => Self::Listener,
-            _ => Self::Connection(ClientId((number - 3) as u32)),
+            3 => Self::Scrape,
+            _ => Self::Connection(ClientId((number - 4) as u32)),
         }
     }
 }

@@ -10,6 +10,7 @@ use super::StartError;
 use super::lane::{Order, Parser};
 use super::lanes::Lanes;
 use super::listeners::{Listeners, Security};
+use super::metrics::Metrics;
 use super::tls::{self, Session};
 use super::turn::Agenda;
 use crate::config::{ChangeError, Config};
@@ -26,6 +27,7 @@ pub struct Network {
     pub listeners: Listeners,
     pub lanes: Lanes,
     pub agenda: Agenda,
+    pub metrics: Option<Metrics>,
     tls: Option<Arc<ServerConfig>>,
     /// By client id.
     sockets: Vec<Option<Arc<Socket>>>,
@@ -37,7 +39,8 @@ impl Network {
         let (agenda, tls) = (Agenda::new()?, tls::server_config(config)?);
         let listeners = Listeners::open(config, agenda.poll.registry())?;
         let lanes = Lanes::start(config.io_threads, parser, agenda.poll.registry())?;
-        Ok(Self { listeners, lanes, agenda, tls, sockets: Vec::new(), is_shutting_down: false })
+        let metrics = Metrics::start(config, agenda.poll.registry())?;
+        Ok(Self { listeners, lanes, agenda, metrics, tls, sockets: Vec::new(), is_shutting_down: false })
     }
 
     pub fn adopt(&mut self, client: ClientId, socket: Socket, security: Security) {

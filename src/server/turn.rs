@@ -11,6 +11,7 @@ use socket2::Socket;
 
 use super::lane::{Order, Report};
 use super::listeners::Security;
+use super::metrics::Metrics;
 use super::network::Network;
 use super::patience::Patience;
 use super::{EVENTS_PER_POLL, Source, connection};
@@ -115,8 +116,8 @@ impl Network {
         self.lanes.post_orders();
     }
 
-    fn notice_events(&mut self, guest: &dyn Guest) {
-        let mut signal = None;
+    fn notice_events(&mut self, guest: &mut dyn Guest) {
+        let (mut signal, mut is_scraped) = (None, false);
         for event in &self.agenda.events {
             match event.token().into() {
                 Source::Connection(id) => {
@@ -124,8 +125,13 @@ impl Network {
                 }
                 Source::Listener => self.agenda.next_accept = AT_ONCE,
                 Source::Signal => signal = self.agenda.signals.iter_mut().flat_map(Signals::pending).last(),
+                Source::Scrape => is_scraped = self.metrics.as_mut().is_some_and(Metrics::has_rung),
                 Source::Mail => {}
             }
+        }
+        if is_scraped {
+            let info = guest.inspect(&[b"INFO", b"all"], self);
+            self.metrics.iter().for_each(|metrics| metrics.answer(String::from_utf8_lossy(&info).into()));
         }
         if let Some(signal) = signal {
             let name = if signal == SIGINT { "SIGINT" } else { "SIGTERM" };

@@ -7,6 +7,7 @@ mod command_table;
 mod differential;
 mod in_process;
 mod memory;
+mod metrics;
 mod migrate;
 mod network;
 mod order;

@@ -6,6 +6,10 @@ macro_rules! network { ($($earlier:tt)*) => { rows! { $($earlier)*
     InEffect bind: Vec<BindAddress> = ["*", "-::*"].map(BindAddress::new).into(), Words;
     /// The TCP port; 0 turns TCP off.
     InEffect port: u16 = 6379, Integer(0, 65_535);
+    /// The port that serves `/metrics` to Prometheus; 0 turns that off. Not in Redis.
+    InEffect metrics_port: u16 = 0, Integer(0, 65_535), IMMUTABLE;
+    /// The addresses of that port, which asks for no password. Not in Redis.
+    InEffect metrics_bind: Vec<BindAddress> = ["127.0.0.1", "-::1"].map(BindAddress::new).into(), Words, IMMUTABLE;
     /// A Unix socket to listen on.
     InEffect unixsocket: Option<PathBuf> = None, Text, IMMUTABLE;
     /// The Unix socket's permissions; 0 leaves them to the umask.

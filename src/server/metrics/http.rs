@@ -29,7 +29,8 @@ struct Exchange {
 pub fn serve(mut poll: Poll, listeners: Vec<Socket>, mut page: impl FnMut() -> Option<String>) {
     let (mut events, mut exchanges) = (Events::with_capacity(64), VecDeque::<Exchange>::new());
     loop {
-        let timeout = exchanges.front().map(|oldest| oldest.deadline.saturating_duration_since(Instant::now()));
+        let timeout =
+            exchanges.front().map(|oldest| oldest.deadline.saturating_duration_since(Instant::now()));
         // Only a signal can make it fail. There are few sockets, so each is tried whatever the event.
         _ = poll.poll(&mut events, timeout);
         if events.iter().any(|event| event.token() == Source::Signal.into() && event.is_read_closed()) {
@@ -42,7 +43,9 @@ pub fn serve(mut poll: Poll, listeners: Vec<Socket>, mut page: impl FnMut() -> O
         exchanges.retain_mut(&mut goes_on);
         for listener in &listeners {
             while let Ok((socket, _)) = listener.accept() {
-                exchanges.extend(Exchange::new(socket, &poll).ok().and_then(|mut new| goes_on(&mut new).then_some(new)));
+                exchanges.extend(
+                    Exchange::new(socket, &poll).ok().and_then(|mut new| goes_on(&mut new).then_some(new)),
+                );
                 exchanges.drain(..exchanges.len().saturating_sub(CONNECTIONS_MAX));
             }
         }
@@ -93,7 +96,10 @@ fn respond(request: &[u8], page: impl FnOnce() -> Option<String>) -> Vec<u8> {
     };
     let (status, body) = match outcome {
         Ok(page) => ("200 OK", page),
-        Err(status) => (status, format!("This port serves GET /metrics, in requests of up to {REQUEST_BYTES_MAX} bytes.\n")),
+        Err(status) => (
+            status,
+            format!("This port serves GET /metrics, in requests of up to {REQUEST_BYTES_MAX} bytes.\n"),
+        ),
     };
     let head = format!(
         "HTTP/1.1 {status}\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\n\

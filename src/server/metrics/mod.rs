@@ -49,7 +49,8 @@ impl Metrics {
             rope.write_all(b"?").ok()?;
             answered.recv().ok().map(|info| exposition::from_info(&info))
         };
-        let thread = thread::Builder::new().name("metrics".into()).spawn(|| http::serve(poll, listeners, page))?;
+        let thread =
+            thread::Builder::new().name("metrics".into()).spawn(|| http::serve(poll, listeners, page))?;
         Ok(Some(Self { bell, answers, _thread: Joined(Some(thread)) }))
     }
 

@@ -197,7 +197,11 @@ pub const SERIES: &[Series] = &[
             counter("failed_calls").named("commands_failed_calls_total"),
         ],
     },
-    Series { prefix: "errorstat_", labels: &[("err", SUFFIX)], metrics: &[counter("count").named("errors_total")] },
+    Series {
+        prefix: "errorstat_",
+        labels: &[("err", SUFFIX)],
+        metrics: &[counter("count").named("errors_total")],
+    },
     Series {
         prefix: "db",
         labels: &[("db", NAME)],
