@@ -27,7 +27,7 @@ use rand::rngs::SmallRng;
 pub use services::Services;
 
 use crate::collections::Hasher;
-use crate::config::Config;
+use crate::config::{Config, StartError};
 use crate::engine::{self, command};
 
 const FAMILIES: &[Family] = &[
@@ -96,9 +96,12 @@ type Family = command::Family<Services>;
 type Listed = command::Listed<Services>;
 
 /// An empty engine that knows every command.
-pub fn engine(config: Config, hasher: Hasher, mut rng: SmallRng) -> Engine {
-    let services = Services::new(&mut rng);
-    Engine::new(config, CommandTable::new(FAMILIES), services, hasher, rng)
+pub fn engine(config: Config, hasher: Hasher, mut rng: SmallRng) -> Result<Engine, StartError> {
+    let (services, mut table) = (Services::new(&mut rng), CommandTable::new(FAMILIES));
+    for rename in &config.renames {
+        table.rename(&rename.old.0, &rename.new.0).map_err(|reason| rename.fault(reason))?;
+    }
+    Ok(Engine::new(config, table, services, hasher, rng))
 }
 
 /// The vocabulary of declarations and handlers, which nearly every family needs.

@@ -5,9 +5,10 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::{iter, mem};
 
+use super::rename::Rename;
 use super::setting::Setting;
 use super::start_error::{Origin, Place, StartError};
-use super::syntax::{Reason, WRONG_WORD_COUNT, Word, lookup, system_reason};
+use super::syntax::{Reason, Secret, WRONG_WORD_COUNT, Word, lookup, system_reason};
 use super::table::{Config, DIRECTIVES, Directive};
 use crate::resp::split_words;
 
@@ -61,6 +62,11 @@ impl Loader {
         }
         match (lookup(DIRECTIVES, name), values) {
             (Some(Directive::Include), [pattern]) => self.include(pattern, place),
+            (Some(Directive::Rename), &[old, new]) => {
+                let [old, new] = [old, new].map(|name| Secret(name.into()));
+                self.config.renames.push(Rename { old, new, place: place.clone() });
+                Ok(())
+            }
             (Some(Directive::Obsolete), [_]) => Ok(()),
             (Some(Directive::Refused(reason)), _) => {
                 Err(StartError::new(place, format!("{} cannot be used: {reason}", name.escape_ascii())))

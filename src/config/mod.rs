@@ -10,6 +10,7 @@ mod command_line;
 mod events;
 mod lists;
 mod loader;
+mod rename;
 mod rewrite;
 mod setting;
 mod start_error;

@@ -46,6 +46,12 @@ impl<'a> KeyArgs<'a> {
 }
 
 impl<'a, S> Call<'a, S> {
+    /// Puts the request into the write stream even if it changes no key.
+    pub fn record_as_sent(&mut self) {
+        let declared = self.table.as_declared(self.args);
+        self.core.stream.rewrite(|command| command.args(declared.as_deref().unwrap_or(self.args)));
+    }
+
     /// The argument at `index`, as a key or a member.
     #[inline(always)]
     pub fn key(&self, index: usize) -> Key<'a> {

@@ -56,7 +56,8 @@ impl<S> Context<'_, S> {
                 );
             }
         }
-        core.stream.finish_command(self.db.selected(), write);
+        let declared = write.and_then(|args| self.table.as_declared(args));
+        core.stream.finish_command(self.db.selected(), declared.as_deref().or(write));
         if let Some(client) = writer.filter(|_| core.stream.unit_is_open()) {
             core.clients[client].last_write = core.stream.end();
         }

@@ -22,6 +22,11 @@ impl<'a> Request<'a> {
     pub fn new<S>(args: &'a [&'a [u8]], table: &CommandTable<S>) -> Self {
         Self { args, command: table.lookup_args(args).map(|listed| listed.id), hashes: &[], large: &[] }
     }
+
+    /// A request from a write stream, which `rename-command` does not hold back.
+    pub fn replayed<S>(args: &'a [&'a [u8]], table: &CommandTable<S>) -> Self {
+        Self { args, command: table.lookup_replayed(args).map(|listed| listed.id), hashes: &[], large: &[] }
+    }
 }
 
 /// A request that outlives its connection's buffer.

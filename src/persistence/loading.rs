@@ -228,7 +228,7 @@ impl Loader {
 
     fn replay<S>(&self, context: &mut Context<S>, unit: &Unit, reply: &mut Reply) -> Result<(), String> {
         unit.try_for_each(|args| {
-            let request = Request::new(args, context.table);
+            let request = Request::replayed(args, context.table);
             let listed = request.command.map(|id| &context.table[id]);
             if listed.is_none_or(|listed| {
                 listed.flags.contains(Flag::Admin) || !listed.command.accepts(args.len())

@@ -51,6 +51,8 @@ pub enum StartError {
     OpenFiles,
     #[error("Failed to configure TLS. {0}")]
     Tls(#[from] tls::TlsError),
+    #[error(transparent)]
+    Config(#[from] crate::config::StartError),
     #[error("{0}")]
     Data(String),
     #[error("Could not set up the event loop: {0}")]

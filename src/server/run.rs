@@ -13,7 +13,7 @@ use super::lane::Parser;
 use super::network::{self, Network};
 use crate::collections::Hasher;
 use crate::commands::{self, Engine};
-use crate::config::Config;
+use crate::config::{self, Config};
 use crate::engine::{Conditions, Guest, Host};
 use crate::log::Log;
 use crate::persistence;
@@ -49,7 +49,7 @@ impl Server {
             _ => {}
         }
 
-        let engine = new_engine(config);
+        let engine = new_engine(config)?;
         let (config, hasher) = (&engine.core.config, *engine.db.hasher());
         let parser = Parser { table: Arc::clone(&engine.table), hasher, limits: network::limits(config) };
         let network = Network::open(config, parser)?;
@@ -97,7 +97,7 @@ impl Server {
     }
 }
 
-pub(super) fn new_engine(config: Config) -> Engine {
+pub(super) fn new_engine(config: Config) -> Result<Engine, config::StartError> {
     // Clients see what the generator draws, so the hash's secret does not come from it.
     let mut entropy = UnwrapErr(SysRng);
     commands::engine(config, Hasher::new(&mut entropy), SmallRng::seed_from_u64(entropy.random()))

@@ -107,7 +107,7 @@ fn fcall(call: &mut Call) -> Outcome {
 /// Libraries are data, but no key's, so the journal does not see them change.
 fn note_change(call: &mut Call) {
     call.db.journal.count_change();
-    call.core.stream.rewrite(|command| command.args(call.args));
+    call.record_as_sent();
 }
 
 fn confirm_change(call: &mut Call) -> Outcome {

@@ -5,7 +5,7 @@ use crate::commands::prelude::*;
 use crate::commands::support::{help, tips};
 use crate::commands::{CommandTable, Listed};
 use crate::engine::command::usage::{self, Argument, Kind, Repeat};
-use crate::engine::command::{Begin, Find, Flag, FoundKeys, KeyFlag, Set};
+use crate::engine::command::{Begin, Find, Flag, FoundKeys, KeyFlag, Naming, Set};
 
 const ANY_TIME: &[Flag] = &[Loading, Stale];
 
@@ -53,8 +53,12 @@ const NO_KEYS: Error = Error::new("ERR The command has no key arguments");
 const WRONG_ARGUMENT_COUNT: Error = Error::new("ERR Invalid number of arguments specified for command");
 const WRONG_ARGUMENTS: Error = Error::new("ERR Invalid arguments specified for command");
 
+fn is_shown(listed: &&Listed) -> bool {
+    listed.naming != Naming::Hidden
+}
+
 fn count(call: &mut Call) -> Outcome {
-    call.reply.integer(call.table.top_level().len());
+    call.reply.integer(call.table.top_level().iter().filter(is_shown).count());
     Ok(())
 }
 
@@ -75,8 +79,14 @@ fn list(call: &mut Call) -> Outcome {
         },
         _ => return Err(Error::SYNTAX),
     };
-    let names: Vec<_> =
-        call.table.all().iter().filter(|listed| is_wanted(listed)).map(|listed| &listed.full_name).collect();
+    let names: Vec<_> = call
+        .table
+        .all()
+        .iter()
+        .filter(is_shown)
+        .filter(|listed| is_wanted(listed))
+        .map(|listed| &listed.full_name)
+        .collect();
     call.reply.bulks(names);
     Ok(())
 }
@@ -84,8 +94,8 @@ fn list(call: &mut Call) -> Outcome {
 /// The commands that a request names, or all if it names none.
 fn named<'a>(call: &Call<'a>) -> Vec<Option<&'a Listed>> {
     match call.args.get(2..) {
-        None | Some([]) => call.table.top_level().iter().map(Some).collect(),
-        Some(names) => names.iter().map(|name| call.table.with_full_name(name)).collect(),
+        None | Some([]) => call.table.top_level().iter().filter(is_shown).map(Some).collect(),
+        Some(names) => names.iter().map(|name| call.table.with_full_name(name).filter(is_shown)).collect(),
     }
 }
 

@@ -71,7 +71,7 @@ fn flush(call: &mut Call, databases: impl IntoIterator<Item = DbIndex>) -> Outco
     };
     databases.into_iter().for_each(|index| call.db.within(index, |db| db.flush(freeing)));
     // Even if nothing was here, a replica may have keys of its own.
-    call.core.stream.rewrite(|command| command.args(call.args));
+    call.record_as_sent();
     call.reply.ok();
     Ok(())
 }

@@ -8,7 +8,7 @@ pub const fn command(since: &'static str) -> Command {
 }
 
 fn help(call: &mut Call) -> Outcome {
-    let parent = call.table.with_full_name(call.args[0]).expect("this is its subcommand").command;
+    let parent = call.table.lookup(call.args[0], || None).expect("this is its subcommand").command;
     reply_with_help(call.reply, parent.name, parent.subcommands);
     Ok(())
 }

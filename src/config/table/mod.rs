@@ -30,6 +30,7 @@ use super::checks;
 use super::choices::*;
 use super::events::*;
 use super::lists::*;
+use super::rename::Rename;
 use super::setting::{Flags, Setting, Support};
 use super::syntax::*;
 
@@ -51,6 +52,7 @@ const NO_CRASH_REPORT: &str = "Kermes has no crash report or watchdog";
 #[derive(Clone, Copy)]
 pub(super) enum Directive {
     Include,
+    Rename,
     /// Redis skips it too.
     Obsolete,
     Refused(&'static str),
@@ -63,7 +65,7 @@ pub(super) const DIRECTIVES: &[(&str, Directive)] = &[
     ("list-max-ziplist-value", Directive::Obsolete),
     ("lua-replicate-commands", Directive::Obsolete),
     ("loadmodule", Directive::Refused(NO_MODULES)),
-    ("rename-command", Directive::Refused("Kermes cannot rename or hide commands yet")),
+    ("rename-command", Directive::Rename),
     ("sentinel", Directive::Refused("Kermes has no Sentinel mode")),
     ("user", Directive::Refused(NO_USERS)),
 ];
@@ -84,12 +86,13 @@ macro_rules! rows {
         pub struct Config {
             /// The absolute path of the configuration file, if there is one.
             pub source: Option<PathBuf>,
+            pub renames: Vec<Rename>,
             $(#[doc = $help] pub $field: $type,)*
         }
 
         impl Default for Config {
             fn default() -> Self {
-                Self { source: None, $($field: $default,)* }
+                Self { source: None, renames: Vec::new(), $($field: $default,)* }
             }
         }
 

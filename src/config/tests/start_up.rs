@@ -129,7 +129,7 @@ fn passwords_are_never_repeated() {
         "masterauth 'hunter2",
         "hunter2",
         "user a on >hunter2",
-        "rename-command CONFIG hunter2",
+        "rename-command CONFIG hunter2 a",
     ];
     let from_options = start(&["--daemonize", "--requirepass", "hunter2"]);
     for result in lines.map(|line| load(line, &[])).into_iter().chain([from_options]) {

@@ -7,7 +7,7 @@ pub mod usage;
 
 pub use flags::{Category, Flag, Group, KeyFlag, Set};
 pub use keys::{Begin, Find, FoundKeys, KeyFinder, Keys, Stride};
-pub use table::{CommandId, CommandTable, Listed};
+pub use table::{CommandId, CommandTable, Listed, Naming};
 
 use super::{Call, Outcome};
 

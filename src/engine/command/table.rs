@@ -28,25 +28,39 @@ pub struct Listed<S: 'static> {
     pub categories: Set<Category>,
     /// The keys that are in fixed places, as far as one stride covers them.
     pub fixed_keys: Option<Stride>,
+    pub naming: Naming,
     spelling: Spelling,
     subcommands: Range<usize>,
+}
+
+/// What `rename-command` has made of a command. Its subcommands go with it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Naming {
+    AsDeclared,
+    Renamed,
+    Hidden,
 }
 
 pub struct CommandTable<S: 'static> {
     /// The top-level commands, then the subcommands.
     listed: Vec<Listed<S>>,
     top_level: usize,
+    /// By the names that clients use.
     by_name: Box<[Option<CommandId>; NAME_SLOTS]>,
+    has_renames: bool,
 }
 
 impl<S> CommandTable<S> {
     pub fn new(families: &[Family<S>]) -> Self {
-        let mut table = Self { listed: Vec::new(), top_level: 0, by_name: Box::new([None; NAME_SLOTS]) };
+        let mut table = Self {
+            listed: Vec::new(),
+            top_level: 0,
+            by_name: Box::new([None; NAME_SLOTS]),
+            has_renames: false,
+        };
         for family in families {
             for command in family.commands {
-                let mut slots = name_slots(command.name.as_bytes());
-                let slot = slots.find(|&slot| table.by_name[slot].is_none()).expect("most slots are free");
-                table.by_name[slot] = Some(table.push(command, command.name.into(), family.group));
+                table.push(command, command.name.into(), family.group);
             }
         }
         table.top_level = table.listed.len();
@@ -58,10 +72,49 @@ impl<S> CommandTable<S> {
             }
             table.listed[index].subcommands = start..table.listed.len();
         }
+        table.index_names();
         table
     }
 
-    fn push(&mut self, command: &'static Command<S>, full_name: String, group: Group) -> CommandId {
+    fn index_names(&mut self) {
+        self.by_name.fill(None);
+        for listed in self.listed[..self.top_level].iter().filter(|listed| listed.naming != Naming::Hidden) {
+            let slot = name_slots(&listed.spelling.name).find(|&slot| self.by_name[slot].is_none());
+            self.by_name[slot.expect("most slots are free")] = Some(listed.id);
+        }
+    }
+
+    /// Makes clients call a command by another name, or by none if `new` is empty.
+    pub fn rename(&mut self, old: &[u8], new: &[u8]) -> Result<(), &'static str> {
+        let id = self.top_level_named(old).ok_or("No such command in rename-command")?.id;
+        if self.top_level_named(new).is_some_and(|other| other.id != id) {
+            return Err("Target command name already exists");
+        }
+        let naming = if new.is_empty() { Naming::Hidden } else { Naming::Renamed };
+        for index in self[id].subcommands.clone().chain([id.index()]) {
+            self.listed[index].naming = naming;
+        }
+        self.listed[id.index()].spelling = Spelling::new(new);
+        self.has_renames = true;
+        self.index_names();
+        Ok(())
+    }
+
+    /// A client's request under its command's own name, which is how the write stream holds it.
+    /// `None` if no command has another.
+    #[inline]
+    pub fn as_declared<'a>(&self, args: &[&'a [u8]]) -> Option<Vec<&'a [u8]>> {
+        let listed = self.has_renames.then(|| self.top_level_named(args[0]))??;
+        Some([&[listed.command.name.as_bytes()], &args[1..]].concat())
+    }
+
+    /// As `lookup_args`, for a request from a write stream. Redis writes new names into its own.
+    pub fn lookup_replayed(&self, args: &[&[u8]]) -> Option<&Listed<S>> {
+        let declared = self.declared_as(args.first()?).or_else(|| self.top_level_named(args[0]))?;
+        Some(args.get(1).and_then(|name| self.subcommand_named(declared, name)).unwrap_or(declared))
+    }
+
+    fn push(&mut self, command: &'static Command<S>, full_name: String, group: Group) {
         let id = CommandId(self.listed.len() as u16);
         let fixed_keys = joined_strides(command.key_specs());
         let mut flags = command.flags;
@@ -84,10 +137,10 @@ impl<S> CommandTable<S> {
             flags,
             categories,
             fixed_keys,
-            spelling: Spelling::new(command.name),
+            naming: Naming::AsDeclared,
+            spelling: Spelling::new(command.name.as_bytes()),
             subcommands: 0..0,
         });
-        id
     }
 
     /// What a request names: its subcommand if it has a known one, or else its command.
@@ -104,11 +157,11 @@ impl<S> CommandTable<S> {
         self.lookup(args.first()?, || args.get(1).copied())
     }
 
-    /// Finds `get` or `config|get`.
+    /// Finds `get` or `config|get`, whatever clients must call it.
     pub fn with_full_name(&self, name: &[u8]) -> Option<&Listed<S>> {
         match memchr::memchr(b'|', name) {
-            Some(bar) => self.subcommand_named(self.top_level_named(&name[..bar])?, &name[bar + 1..]),
-            None => self.top_level_named(name),
+            Some(bar) => self.subcommand_named(self.declared_as(&name[..bar])?, &name[bar + 1..]),
+            None => self.declared_as(name),
         }
     }
 
@@ -129,6 +182,12 @@ impl<S> CommandTable<S> {
     fn top_level_named(&self, name: &[u8]) -> Option<&Listed<S>> {
         let mut candidates = name_slots(name).map_while(|slot| self.by_name[slot]).map(|id| &self[id]);
         candidates.find(|listed| listed.spelling.matches(name))
+    }
+
+    fn declared_as(&self, name: &[u8]) -> Option<&Listed<S>> {
+        let is_it = |listed: &&Listed<S>| name.eq_ignore_ascii_case(listed.command.name.as_bytes());
+        let usual = self.top_level_named(name).filter(|listed| listed.naming == Naming::AsDeclared);
+        usual.or_else(|| self.top_level().iter().find(is_it))
     }
 
     fn subcommand_named(&self, parent: &Listed<S>, name: &[u8]) -> Option<&Listed<S>> {
@@ -160,7 +219,7 @@ fn ends(name: &[u8]) -> u64 {
 
 /// A command's name, laid out to be compared with a client's spelling of it in a few instructions.
 struct Spelling {
-    name: &'static [u8],
+    name: Box<[u8]>,
     ends: u64,
     /// The bits of `ends` that only tell a letter's case.
     case_bits: u64,
@@ -169,11 +228,12 @@ struct Spelling {
 impl Spelling {
     const CASE_BIT: u8 = b'a' ^ b'A';
 
-    fn new(name: &'static str) -> Self {
-        let ends = ends(name.as_bytes());
+    fn new(name: &[u8]) -> Self {
+        let name = name.to_ascii_lowercase();
+        let ends = ends(&name);
         let case_bits =
             ends.to_le_bytes().map(|byte| if byte.is_ascii_lowercase() { Self::CASE_BIT } else { 0 });
-        Self { name: name.as_bytes(), ends, case_bits: u64::from_le_bytes(case_bits) }
+        Self { name: name.into(), ends, case_bits: u64::from_le_bytes(case_bits) }
     }
 
     #[inline(always)]

@@ -43,7 +43,8 @@ impl Bench {
     fn new(seed: u64) -> Self {
         let mut rng = SmallRng::seed_from_u64(seed);
         let mut engine =
-            commands::engine(Config { save: Vec::new(), ..Config::default() }, Hasher::new(&mut rng), rng);
+            commands::engine(Config { save: Vec::new(), ..Config::default() }, Hasher::new(&mut rng), rng)
+                .unwrap();
         let clock = Clock { millis: START_MILLIS, gone: None, meanwhile: None };
         let client = engine.lend().connect(Peer::Unix, &clock).unwrap();
         Self { engine, clock, client }
