@@ -4,9 +4,11 @@
 mod support;
 
 mod audience;
+mod cache;
 mod host;
 mod measure;
 mod report;
+mod stalls;
 mod subject;
 mod table;
 mod workload;
@@ -15,7 +17,7 @@ use std::env;
 use std::process::ExitCode;
 
 use self::host::Host;
-use self::measure::Sample;
+use self::measure::{Measure, Sample};
 use self::subject::Subject;
 use self::support::Program;
 use self::workload::Workload;
@@ -110,6 +112,11 @@ impl Runner {
 
     fn run(&mut self, workload: &Workload) -> Result<Samples> {
         eprintln!("measuring {}", workload.name);
+        if let Measure::Churn = workload.measure {
+            let start = |program| Subject::start(&self.host, program, workload.setup);
+            let figures = cache::churn(&mut self.programs.iter().map(start).collect::<Result<Vec<_>>>()?)?;
+            return Ok(std::array::from_fn(|server| vec![Sample { figure: figures[server], details: None }]));
+        }
         let mut samples = Samples::default();
         for round in 0..workload.measure.rounds(self.rounds) {
             // Taking turns, and turns at going first, spreads the machine's drift over all three.

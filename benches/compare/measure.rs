@@ -9,7 +9,7 @@ use crate::host::{Host, cpu_time, resident_bytes};
 use crate::subject::Subject;
 use crate::workload::{Traffic, Writer};
 
-const MEBIBYTE: f64 = 1024.0 * 1024.0;
+pub const MEBIBYTE: f64 = 1024.0 * 1024.0;
 const SETTLING_TIME: Duration = Duration::from_millis(50);
 /// A server that is slower than this to expire keys is reported as infinitely slow.
 pub const EXPIRY_PATIENCE: Duration = Duration::from_secs(1);
@@ -34,6 +34,12 @@ pub enum Measure {
     StartUp,
     IdleMemory,
     IdleCpu,
+    /// A figure in this unit, from a new server in each round.
+    Timed(&'static str, fn(&mut Subject) -> Result<f64>),
+    /// The same, for a figure that the machine's load hardly moves: one round.
+    Steady(&'static str, fn(&mut Subject) -> Result<f64>),
+    /// RSS under lasting writes, with all servers side by side.
+    Churn,
 }
 
 pub struct Sample {
@@ -61,7 +67,8 @@ impl Measure {
                 "ms"
             }
             Self::CopiedOnWrite(_) => "MiB",
-            Self::IdleMemory => "RSS MiB",
+            Self::IdleMemory | Self::Churn => "RSS MiB",
+            Self::Timed(unit, _) | Self::Steady(unit, _) => unit,
             Self::IdleCpu => "CPU ms per second",
         }
     }
@@ -74,7 +81,7 @@ impl Measure {
     pub fn rounds(&self, asked: usize) -> usize {
         match self {
             // Slow, and the same every time.
-            Self::Memory(..) => 1,
+            Self::Memory(..) | Self::Steady(..) => 1,
             // Quick, and noisy.
             Self::StartUp => 7 * asked,
             _ => asked,
@@ -82,7 +89,8 @@ impl Measure {
     }
 
     pub fn needs_new_server(&self) -> bool {
-        matches!(self, Self::Memory(..) | Self::StartUp | Self::IdleMemory | Self::IdleCpu)
+        matches!(self, Self::Timed(..) | Self::Steady(..))
+            || matches!(self, Self::Memory(..) | Self::StartUp | Self::IdleMemory | Self::IdleCpu)
     }
 
     pub fn command(&self) -> Option<String> {
@@ -117,6 +125,8 @@ impl Measure {
             Self::StartUp => milliseconds(subject.start_time),
             Self::IdleMemory => settled_bytes(subject)? / MEBIBYTE,
             Self::IdleCpu => idle_cpu_milliseconds(subject)?,
+            Self::Timed(_, take) | Self::Steady(_, take) => take(subject)?,
+            Self::Churn => unreachable!("it is taken of all servers at once"),
         };
         Ok(Sample { figure, details })
     }
@@ -216,6 +226,6 @@ fn idle_cpu_milliseconds(subject: &Subject) -> Result<f64> {
     Ok(milliseconds(cpu_time(subject.pid())? - before))
 }
 
-fn milliseconds(duration: Duration) -> f64 {
+pub fn milliseconds(duration: Duration) -> f64 {
     duration.as_secs_f64() * 1e3
 }

@@ -8,10 +8,10 @@ pub fn print(group: &Group, results: &[Result<Samples>]) {
     println!("\n### {}\n", group.name);
     println!("| Workload | Measure | {} | Ratio | Target | Met |", SERVERS.join(" | "));
     println!("|---|---|--:|--:|--:|--:|--:|---|");
-    let mut ratios = Vec::new();
+    let (mut ratios, mut baseline) = (Vec::new(), 0.0);
     for (workload, result) in group.workloads.iter().zip(results) {
         match result {
-            Ok(samples) => ratios.extend(print_verdict(workload, samples)),
+            Ok(samples) => ratios.extend(print_verdict(workload, samples, &mut baseline)),
             Err(error) => println!("| {} | failed: {} |", workload.name, error.to_string().escape_debug()),
         }
     }
@@ -23,7 +23,7 @@ pub fn print(group: &Group, results: &[Result<Samples>]) {
 }
 
 /// Returns the ratio to the better peer, if a peer was measured.
-fn print_verdict(workload: &Workload, samples: &Samples) -> Option<f64> {
+fn print_verdict(workload: &Workload, samples: &Samples, baseline: &mut f64) -> Option<f64> {
     let figures = samples.each_ref().map(|rounds| median(rounds.iter().map(|sample| sample.figure)));
     let ours = figures[0]?;
     let ratios = figures[1..].iter().flatten().map(|&theirs| workload.measure.ratio(ours, theirs));
@@ -31,6 +31,11 @@ fn print_verdict(workload: &Workload, samples: &Samples) -> Option<f64> {
     let (target, is_met) = match workload.target {
         Target::Ratio(least) => (format!("{least}×"), ratio.is_some_and(|ratio| ratio >= least)),
         Target::AtMost(most) => (format!("≤ {most}"), ours <= most),
+        Target::Baseline => {
+            *baseline = ours;
+            ("–".into(), true)
+        }
+        Target::AboveBaseline(margin) => (format!("≤ {:.1}", *baseline + margin), ours <= *baseline + margin),
     };
     println!(
         "| {} | {} | {} | {} | {target} | {} |",

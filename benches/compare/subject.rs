@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::Result;
 use crate::host::Host;
-use crate::support::{Client, Program, Server, encode};
+use crate::support::{Client, Program, Reply, Server, encode};
 use crate::workload::{Dataset, Setup, Transport};
 
 const SOCKET: &str = "compare.sock";
@@ -118,14 +118,21 @@ impl Subject {
                 count += 1;
             }
             self.client.send_raw(&batch)?;
-            for _ in 0..count {
-                let reply = self.client.read()?;
-                if reply.is_error() {
-                    return Err(format!("loading got {}", reply.text()).into());
-                }
-            }
+            (0..count).try_for_each(|_| self.read_reply().map(drop))?;
         }
         Ok(())
+    }
+
+    /// Sends encoded requests, pipelined.
+    pub fn exchange(&mut self, requests: &[Vec<u8>]) -> Result<Vec<Reply>> {
+        self.client.send_raw(&requests.concat())?;
+        requests.iter().map(|_| self.read_reply()).collect()
+    }
+
+    /// An error reply is a failure.
+    pub fn read_reply(&mut self) -> Result<Reply> {
+        let reply = self.client.read()?;
+        if reply.is_error() { Err(format!("a request got {}", reply.text()).into()) } else { Ok(reply) }
     }
 
     pub fn counter(&mut self, field: &str) -> Result<u64> {

@@ -57,6 +57,8 @@ pub fn groups() -> Vec<Group> {
         group("persistence/files", persistence()),
         group("persistence/fork", forks()),
         group("eviction", eviction()),
+        group("cache", crate::cache::workloads()),
+        group("stalls", crate::stalls::workloads()),
     ]
 }
 
@@ -234,7 +236,7 @@ fn rss(writer: Writer) -> Measure {
 }
 
 /// One command that carries the `batch`th hundred of elements.
-fn hundred(command: &str, batch: usize, element: Writer) -> String {
+pub fn hundred(command: &str, batch: usize, element: Writer) -> String {
     (100 * batch..100 * (batch + 1)).fold(command.into(), |text, n| text + " " + &element(n))
 }
 

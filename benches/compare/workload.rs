@@ -25,6 +25,10 @@ pub enum Target {
     Ratio(f64),
     /// At most this much, in the measure's unit.
     AtMost(f64),
+    /// None: the row shows the machine's own noise, for those after it.
+    Baseline,
+    /// At most this much above Kermes's figure in that row.
+    AboveBaseline(f64),
 }
 
 /// How a server is started and what it holds before a measurement.
