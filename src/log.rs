@@ -5,7 +5,7 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::config::{Config, LogLevel};
+use crate::config::{Config, LogLevel, SyslogFacility};
 use crate::sys::{self, UnixMicros};
 
 #[derive(Clone, Debug)]
@@ -13,11 +13,31 @@ pub struct Log {
     level: LogLevel,
     /// Standard output if `None`.
     file: Option<PathBuf>,
+    syslog: Option<Syslog>,
 }
+
+/// The system's logger. The C library's client of it has one name and facility for a whole process.
+#[derive(Clone, Debug)]
+struct Syslog {
+    socket: PathBuf,
+    ident: String,
+    facility: SyslogFacility,
+}
+
+const SYSLOG_SOCKET: &str = if cfg!(target_vendor = "apple") { "/var/run/syslog" } else { "/dev/log" };
 
 impl Log {
     pub fn new(config: &Config) -> Self {
-        Self { level: config.loglevel, file: config.logfile.as_ref().map(|file| config.dir.join(file)) }
+        let syslog = config.syslog_enabled.then(|| Syslog {
+            socket: SYSLOG_SOCKET.into(),
+            ident: config.syslog_ident.clone(),
+            facility: config.syslog_facility,
+        });
+        Self {
+            level: config.loglevel,
+            file: config.logfile.as_ref().map(|file| config.dir.join(file)),
+            syslog,
+        }
     }
 
     /// Fails, naming the file, if lines would be lost.
@@ -53,6 +73,7 @@ impl Log {
         };
         let mut line =
             format!("{}:M {} {mark} ", std::process::id(), sys::local_time(UnixMicros::now().millis()));
+        let prefix_len = line.len();
         // A message may quote a client, who must not be able to forge a line or steer a terminal.
         for character in message.to_string().chars() {
             if character.is_control() {
@@ -60,6 +81,9 @@ impl Log {
             } else {
                 line.push(character)
             }
+        }
+        if let Some(syslog) = &self.syslog {
+            syslog.send(level, &line[prefix_len..]);
         }
         line.push('\n');
         // Opening the file for each line lets it be rotated. A failure has nowhere to be reported.
@@ -70,6 +94,51 @@ impl Log {
     }
 }
 
+impl Syslog {
+    /// The numbers are those of RFC 5424. A logger that is absent or behind misses the line.
+    fn send(&self, level: LogLevel, text: &str) {
+        let severity = match level {
+            LogLevel::Debug => 7,
+            LogLevel::Verbose => 6,
+            LogLevel::Notice => 5,
+            LogLevel::Warning | LogLevel::Nothing => 4,
+        };
+        let facility = match self.facility {
+            SyslogFacility::User => 1,
+            local => 16 + local as u8 - SyslogFacility::Local0 as u8,
+        };
+        let message = format!("<{}>{}[{}]: {text}", facility * 8 + severity, self.ident, std::process::id());
+        _ = sys::send_datagram(self.socket.as_os_str(), &message);
+    }
+}
+
 fn open(path: &Path) -> io::Result<File> {
     OpenOptions::new().append(true).create(true).open(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::net::UnixDatagram;
+
+    use super::*;
+
+    #[test]
+    fn syslog_gets_the_lines_of_the_file_with_their_priority() {
+        let directory = tempfile::tempdir().unwrap();
+        let mut log = Log::new(&Config {
+            logfile: Some(directory.path().join("file")),
+            syslog_enabled: true,
+            syslog_facility: SyslogFacility::Local3,
+            ..Config::default()
+        });
+        let socket = directory.path().join("socket");
+        let logger = UnixDatagram::bind(&socket).unwrap();
+        log.syslog.as_mut().unwrap().socket = socket;
+        log.verbose("too fine");
+        log.warning("two\nlines");
+        let mut message = [0; 100];
+        let len = logger.recv(&mut message).unwrap();
+        assert_eq!(message[..len], *format!("<156>redis[{}]: two\\nlines", std::process::id()).as_bytes());
+        assert!(std::fs::read_to_string(log.file.unwrap()).unwrap().ends_with(" # two\\nlines\n"));
+    }
 }

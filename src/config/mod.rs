@@ -14,6 +14,7 @@ mod rename;
 mod rewrite;
 mod setting;
 mod start_error;
+mod supervisor;
 mod syntax;
 mod table;
 #[cfg(test)]

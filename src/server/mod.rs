@@ -23,6 +23,7 @@ mod metrics;
 mod network;
 mod outbox;
 mod patience;
+mod process;
 mod run;
 mod tls;
 mod turn;

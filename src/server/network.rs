@@ -117,6 +117,7 @@ impl Host for Network {
         if old.jemalloc_bg_thread != new.jemalloc_bg_thread {
             sys::purge_in_background(new.jemalloc_bg_thread);
         }
+        super::process::show_title(new);
         self.lanes.order_all(|| Order::SetLimits(limits(new)));
         Ok(())
     }

@@ -11,6 +11,7 @@ use rand::{RngExt, SeedableRng};
 use super::StartError;
 use super::lane::Parser;
 use super::network::{self, Network};
+use super::process::{self, Milestone};
 use crate::collections::Hasher;
 use crate::commands::{self, Engine};
 use crate::config::{self, Config};
@@ -66,7 +67,9 @@ impl Server {
     /// Returns the data, since a process that is about to exit need not spend time freeing it.
     pub fn run(self) -> Result<impl Sized, StartError> {
         let Self { mut engine, mut network } = self;
+        process::show_title(&engine.core.config);
         engine.core.log.notice("Server initialized");
+        process::tell_supervisor(Milestone::Loading, &engine.core);
         engine.core.memory.startup_bytes = crate::sys::allocated_bytes();
         persistence::start(&mut engine.context(&mut network))
             .map_err(|error| StartError::Data(error.to_string()))?;
@@ -82,6 +85,7 @@ impl Server {
                 network.listeners.kinds().for_each(|kind| {
                     engine.core.log.notice(format_args!("Ready to accept connections {kind}"))
                 });
+                process::tell_supervisor(Milestone::Ready, &engine.core);
                 is_announced = true;
             }
             network.deliver(&mut engine.lend());
@@ -91,6 +95,7 @@ impl Server {
             let timeout = (next != UnixMillis::NEVER).then(|| next.since(engine.db.now()).min(SLEEP_MAX));
             network.turn(&mut engine.lend(), timeout);
         }
+        process::tell_supervisor(Milestone::Stopping, &engine.core);
         drop(network);
         engine.core.log.warning("Kermes is now ready to exit, bye bye...");
         Ok(engine)

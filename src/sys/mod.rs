@@ -5,6 +5,7 @@
 mod address;
 mod allocator;
 mod copy;
+mod daemon;
 mod fork;
 #[cfg(target_os = "linux")]
 mod huge_pages;
@@ -14,11 +15,13 @@ mod prefetch;
 mod process;
 mod socket;
 mod time;
+mod title;
 mod worker;
 
 pub use address::{Address, size_class};
 pub use allocator::{HeapUsage, Jemalloc, heap_report, heap_usage, purge_heap, purge_in_background};
 pub use copy::{Short, append_framed, copy_bytes};
+pub use daemon::{Daemon, ignore_hangups, send_datagram};
 pub use fork::{Child, ChildReport, unshared_bytes};
 #[cfg(target_os = "linux")]
 pub use huge_pages::{PageKeeper, restore_huge_pages, use_huge_pages};
@@ -31,4 +34,5 @@ pub use process::{
 };
 pub use socket::{has_hung_up, receive};
 pub use time::{Stopwatch, TickRate, Ticks, UnixMicros, UnixMillis};
+pub use title::{make_room_for_title, set_title};
 pub use worker::{Urgency, Worker};

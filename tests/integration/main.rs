@@ -6,6 +6,7 @@ mod support;
 mod command_table;
 mod differential;
 mod in_process;
+mod launching;
 mod memory;
 mod metrics;
 mod migrate;

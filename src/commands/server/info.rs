@@ -94,7 +94,7 @@ fn server(call: &Call, report: &mut Report) {
     report.field("arch_bits", usize::BITS);
     report.field("multiplexing_api", if cfg!(target_os = "linux") { "epoll" } else { "kqueue" });
     report.field("process_id", std::process::id());
-    report.field("process_supervised", "no");
+    report.field("process_supervised", config.supervised.in_force());
     report.field("run_id", &identity.run_id);
     report.field("tcp_port", config.port);
     report.field("server_time_usec", call.host.now().0);

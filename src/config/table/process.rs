@@ -8,28 +8,30 @@ macro_rules! process { ($($earlier:tt)*) => { rows! { $($earlier)*
     InEffect logfile: Option<PathBuf> = None, Text, IMMUTABLE;
     /// The least important messages that are logged.
     InEffect loglevel: LogLevel = LogLevel::Notice, OneOf;
-    /// A file that holds the process id while the server runs.
+    /// A file that holds the process id while the server runs. A daemon's is `/var/run/redis.pid` by default.
     InEffect pidfile: Option<PathBuf> = None, Text, IMMUTABLE;
-    /// Detach from the terminal and run in the background.
-    NotYet daemonize: bool = false, YesNo, IMMUTABLE;
+    /// Detach from the terminal and run in the background, unless the server is supervised.
+    InEffect daemonize: bool = false, YesNo, IMMUTABLE;
     /// The service manager to tell when the server is ready.
-    NotYet supervised: Supervisor = Supervisor::No, OneOf, IMMUTABLE;
+    InEffect supervised: Supervisor = Supervisor::No, OneOf, IMMUTABLE;
     /// Also log to syslog.
-    NotYet syslog_enabled: bool = false, YesNo, IMMUTABLE;
+    InEffect syslog_enabled: bool = false, YesNo, IMMUTABLE;
     /// The program name in syslog.
-    NotYet syslog_ident: String = "redis".into(), Text, IMMUTABLE;
+    InEffect syslog_ident: String = "redis".into(), Text, IMMUTABLE;
     /// The syslog facility.
-    NotYet syslog_facility: SyslogFacility = SyslogFacility::Local0, OneOf, IMMUTABLE;
+    InEffect syslog_facility: SyslogFacility = SyslogFacility::Local0, OneOf, IMMUTABLE;
     /// Keep keys and values out of the log.
     NotYet hide_user_data_from_log: bool = false, YesNo;
-    /// Show the server's address and role in process listings.
-    NotYet set_proc_title: bool = true, YesNo, IMMUTABLE;
+    /// Show the server's address in process listings, on Linux.
+    InEffect set_proc_title: bool = true, YesNo, IMMUTABLE;
     /// The form of that title.
-    NotYet proc_title_template: String = "{title} {listen-addr} {server-mode}".into(), Text => title_template;
-    /// The `SHUTDOWN` options that SIGINT implies. `save` is refused.
+    InEffect proc_title_template: String = "{title} {listen-addr} {server-mode}".into(), Text => title_template;
+    /// The `SHUTDOWN` options that SIGINT implies.
     InEffect shutdown_on_sigint: ShutdownOptions = ShutdownOptions::empty(), AnyOf => shutdown;
-    /// The `SHUTDOWN` options that SIGTERM implies. `save` is refused.
+    /// The `SHUTDOWN` options that SIGTERM implies.
     InEffect shutdown_on_sigterm: ShutdownOptions = ShutdownOptions::empty(), AnyOf => shutdown;
+    /// Stop as on SIGTERM when standard input ends, as it does when the program that holds it dies. Not for a daemon, which has none. Not in Redis.
+    InEffect shutdown_on_stdin_close: bool = false, YesNo, IMMUTABLE;
     /// Seconds that a shutdown waits for replicas to catch up.
     NotYet shutdown_timeout: u64 = 10, Integer(0, INT_MAX);
     /// Whether and how to adjust the kernel's out-of-memory score.

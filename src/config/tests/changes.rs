@@ -30,7 +30,7 @@ fn get_finds_each_name_once_and_hidden_ones_only_exactly() {
     assert_eq!(names(&[b"*-priority"]), ["replica-priority", "slave-priority"]);
     assert_eq!(names(&[b"key-load-dela?", b"watchdog-period"]), ["watchdog-period"]);
     // Redis's 218, `busy-poll-usec` and the two for metrics.
-    assert_eq!(names(&[b"*"]).len(), 221);
+    assert_eq!(names(&[b"*"]).len(), 222);
 }
 
 #[test]

@@ -1,0 +1,80 @@
+//! What the system hears of a server that has a process to itself: its title, and its progress.
+
+use std::env;
+
+use rustix::process::{Signal, getpid, kill_process};
+
+use crate::config::{Config, Supervisor};
+use crate::engine::Core;
+use crate::sys;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Milestone {
+    Loading,
+    Ready,
+    Stopping,
+}
+
+pub fn tell_supervisor(milestone: Milestone, Core { config, log, .. }: &Core) {
+    let outcome = match config.supervised.in_force() {
+        Supervisor::Systemd => {
+            let state = match milestone {
+                Milestone::Loading => "STATUS=Loading the data\n",
+                Milestone::Ready => "STATUS=Ready to accept connections\nREADY=1\n",
+                Milestone::Stopping => "STOPPING=1\n",
+            };
+            sys::send_datagram(&env::var_os(Supervisor::SYSTEMD_SOCKET).unwrap_or_default(), state)
+        }
+        // Upstart takes a stop for the sign of readiness, and then lets the process go on.
+        Supervisor::Upstart if milestone == Milestone::Ready => {
+            kill_process(getpid(), Signal::STOP).map_err(Into::into)
+        }
+        Supervisor::No if milestone == Milestone::Loading => {
+            if matches!(config.supervised, Supervisor::Systemd | Supervisor::Upstart) {
+                log.warning(format_args!("{} supervision requested, but not found", config.supervised));
+            }
+            Ok(())
+        }
+        _ => Ok(()),
+    };
+    if let Err(error) = outcome {
+        log.warning(format_args!("Could not notify the supervisor: {error}"));
+    }
+}
+
+pub fn show_title(config: &Config) {
+    sys::set_title(|program| title(program, config));
+}
+
+/// The template has been checked, so each brace is doubled or opens a variable.
+fn title(program: &str, config: &Config) -> String {
+    let (mut title, mut rest) = (String::new(), config.proc_title_template.as_str());
+    while let Some((text, opened)) = rest.split_once('{') {
+        let (name, after) = match opened.strip_prefix('{') {
+            Some(after) => ("{", after),
+            None => opened.split_once('}').unwrap_or((opened, "")),
+        };
+        title += text;
+        title += &variable(name, program, config);
+        rest = after;
+    }
+    (title + rest).trim_matches(' ').into()
+}
+
+fn variable(name: &str, program: &str, config: &Config) -> String {
+    let path = |path: &Option<std::path::PathBuf>| path.as_ref().map(|path| path.display().to_string());
+    match name {
+        "title" => program.into(),
+        "listen-addr" => match [config.port, config.tls_port].into_iter().find(|&port| port != 0) {
+            Some(port) => format!("{}:{port}", config.bind.first().map_or("*", |address| &address.host)),
+            None => format!("unixsocket:{}", variable("unixsocket", program, config)),
+        },
+        // Only a cluster node or a Sentinel has one.
+        "server-mode" => String::new(),
+        "config-file" => path(&config.source).unwrap_or_else(|| "-".into()),
+        "port" => config.port.to_string(),
+        "tls-port" => config.tls_port.to_string(),
+        "unixsocket" => path(&config.unixsocket).unwrap_or_default(),
+        brace => brace.into(),
+    }
+}
