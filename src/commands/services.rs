@@ -42,8 +42,8 @@ impl Services {
 impl engine::Services for Services {
     fn commit(context: &mut Context<Self>) {
         if context.services.persistence.log.is_enabled() && context.core.stream.has_whole_units() {
-            let batch = context.core.stream.take();
-            persistence::log::append(context, &batch);
+            let writes = context.core.stream.take();
+            persistence::log::append(context, &writes.for_log());
         }
     }
 

@@ -41,6 +41,10 @@ impl Batch {
         }));
     }
 
+    pub fn failure(&self) -> Option<ProtocolError> {
+        self.failure
+    }
+
     /// Whether the engine has anything to do with it.
     pub fn has_work(&self) -> bool {
         !self.input.is_empty() || self.failure.is_some()

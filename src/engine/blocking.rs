@@ -82,6 +82,13 @@ impl Blocked {
         self.waits.len()
     }
 
+    /// In order of arrival.
+    pub fn clients(&self) -> Vec<ClientId> {
+        let by_ticket: BTreeMap<_, _> =
+            self.waits.iter().map(|(&client, &(ticket, _))| (ticket, client)).collect();
+        by_ticket.into_values().collect()
+    }
+
     pub fn timeout_count(&self) -> usize {
         self.timeouts.len()
     }

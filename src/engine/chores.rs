@@ -106,7 +106,7 @@ impl<S: Services> Context<'_, S> {
         let clients = self.core.clients.iter();
         let idle = clients.filter(|(_, client)| {
             client.state == State::Ready
-                && !client.modes.contains(Modes::SUBSCRIBED)
+                && !client.modes.intersects(Modes::SUBSCRIBED | Modes::REPLICA | Modes::PRIMARY)
                 && now.since(client.last_active) > timeout
         });
         for id in idle.map(|(id, _)| id).collect::<Vec<_>>() {

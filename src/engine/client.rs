@@ -7,7 +7,7 @@ use std::ops::{Index, IndexMut};
 
 use super::command::CommandId;
 use super::request::OwnedRequest;
-use super::{Offset, Transaction};
+use super::{Position, Transaction};
 use crate::config::{Config, OutputLimit};
 use crate::keyspace::DbIndex;
 use crate::resp::{Protocol, ProtocolError, Reply};
@@ -36,6 +36,10 @@ bitflags::bitflags! {
         const SUBSCRIBED = 1 << 1;
         const TRACKED = 1 << 2;
         const MUTED = 1 << 3;
+        /// It is fed the write stream.
+        const REPLICA = 1 << 8;
+        /// Its commands are the write stream of this server's primary.
+        const PRIMARY = 1 << 9;
     }
 }
 
@@ -107,7 +111,7 @@ pub struct Client {
     pub last_active: UnixMillis,
     pub last_command: Option<CommandId>,
     /// How far the write stream must be kept for its writes to be.
-    pub last_write: Offset,
+    pub last_write: Position,
     /// When the wait that it is in for that ends.
     pub waits_until: Option<UnixMillis>,
     pub(super) modes: Modes,
@@ -120,6 +124,15 @@ pub struct Client {
     /// The size of its last replies, which the next ones tend to have too.
     reply_bytes_hint: u32,
     awaits_delivery: bool,
+    pub(super) receipt: Receipt,
+}
+
+/// Word from the host that all of a client's output has left. It paces what is sent in bulk.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Receipt {
+    None,
+    Wanted,
+    Awaited,
 }
 
 impl Client {
@@ -133,6 +146,10 @@ impl Client {
 
     pub fn is_ending(&self) -> bool {
         matches!(self.state, State::Ending(_))
+    }
+
+    pub fn awaits_receipt(&self) -> bool {
+        self.receipt != Receipt::None
     }
 
     pub fn speaks_resp3(&self) -> bool {
@@ -195,6 +212,8 @@ pub struct Output {
     /// How much may stay unsent before the client is cut off.
     pub limit: OutputLimit,
     pub ending: Option<Ending>,
+    /// The host is to call [`Guest::confirm_delivery`](super::Guest::confirm_delivery) once all has left.
+    pub wants_receipt: bool,
 }
 
 #[derive(Default)]
@@ -244,6 +263,12 @@ impl Clients {
         &mut client.reply
     }
 
+    /// Asks the host to say when all that the client has been sent so far has left.
+    pub fn ask_for_receipt(&mut self, id: ClientId) {
+        self[id].receipt = Receipt::Wanted;
+        self.schedule_delivery(id);
+    }
+
     /// Whether a client whose reply is lent has been sent something meanwhile.
     #[inline]
     pub(super) fn has_mail(&self, id: ClientId) -> bool {
@@ -289,7 +314,7 @@ impl Clients {
             connected_at: now,
             last_active: now,
             last_command: None,
-            last_write: Offset::default(),
+            last_write: Position::default(),
             waits_until: None,
             modes: Modes::empty(),
             transaction: None,
@@ -299,6 +324,7 @@ impl Clients {
             reply: Reply::default(),
             reply_bytes_hint: 0,
             awaits_delivery: false,
+            receipt: Receipt::None,
         }));
         id
     }
@@ -349,9 +375,18 @@ impl Clients {
             client.awaits_delivery = false;
             let ending = if let State::Ending(ending) = client.state { Some(ending) } else { None };
             let limits = &config.client_output_buffer_limit;
-            let limit = if client.modes.contains(Modes::SUBSCRIBED) { limits.pubsub } else { limits.normal };
+            let limit = match client.modes {
+                // What a replica lags by is in the backlog, and is limited there.
+                modes if modes.contains(Modes::REPLICA) => OutputLimit { hard: 0, soft: 0, soft_seconds: 0 },
+                modes if modes.contains(Modes::SUBSCRIBED) => limits.pubsub,
+                _ => limits.normal,
+            };
+            let wants_receipt = client.receipt == Receipt::Wanted;
+            if wants_receipt {
+                client.receipt = Receipt::Awaited;
+            }
             client.reply_bytes_hint = client.reply.copied_len().min(Self::REPLY_BYTES_HINT_MAX) as u32;
-            deliver(id, Output { reply: client.reply.take(), limit, ending });
+            deliver(id, Output { reply: client.reply.take(), limit, ending, wants_receipt });
         }
     }
 

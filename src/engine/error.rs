@@ -25,6 +25,10 @@ impl Error {
     pub const OVERFLOW: Self = Self::new("ERR increment or decrement would overflow");
     pub const NOT_FINITE: Self = Self::new("ERR increment would produce NaN or Infinity");
     pub const OUT_OF_MEMORY: Self = Self::new("OOM command not allowed when used memory > 'maxmemory'.");
+    pub const READ_ONLY: Self = Self::new("READONLY You can't write against a read only replica.");
+    pub const STALE: Self =
+        Self::new("MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'.");
+    pub const TOO_FEW_REPLICAS: Self = Self::new("NOREPLICAS Not enough good replicas to write.");
     pub const NO_SUCH_KEY: Self = Self::new("ERR no such key");
     pub const NO_SUCH_DATABASE: Self = Self::new("ERR DB index is out of range");
     pub const STRING_TOO_LONG: Self =

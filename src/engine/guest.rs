@@ -1,5 +1,6 @@
 //! The engine as its host sees it.
 
+use super::client::Receipt;
 use super::command::CommandTable;
 use super::screen::Conditions;
 use super::{Batch, ClientId, Context, Core, Ending, Error, Host, Output, Peer, Request, Services, Stopping};
@@ -37,6 +38,9 @@ pub trait Guest {
 
     /// Hands over what any of the above has produced.
     fn drain_output(&mut self, deliver: &mut dyn FnMut(ClientId, Output));
+
+    /// Answers an [`Output`] that wants a receipt.
+    fn confirm_delivery(&mut self, client: ClientId);
 
     fn prepare_to_stop(&mut self, options: ShutdownOptions, host: &mut dyn Host) -> Stopping;
 }
@@ -132,6 +136,10 @@ impl<S: Services> Guest for Lent<'_, S> {
 
     fn do_chores(&mut self, host: &mut dyn Host) -> UnixMillis {
         self.context(host).do_chores()
+    }
+
+    fn confirm_delivery(&mut self, client: ClientId) {
+        self.core.clients[client].receipt = Receipt::None;
     }
 
     fn commit(&mut self, host: &mut dyn Host) {

@@ -1,6 +1,9 @@
 //! What the engine needs from whatever runs it.
 
-use super::{Breakdown, ClientId, Errand, Guest};
+use std::io;
+use std::os::fd::BorrowedFd;
+
+use super::{Breakdown, ClientId, Errand, Guest, Uplink};
 use crate::config::{ChangeError, Config};
 use crate::sys::UnixMicros;
 
@@ -16,6 +19,16 @@ pub trait Host {
 
     /// Talks to another server, and returns when that is over. The replies so far stay after a failure.
     fn run_errand(&mut self, errand: Errand) -> Result<(), Breakdown>;
+
+    /// `None` if the host makes no connections.
+    fn uplink(&mut self) -> Option<&mut dyn Uplink> {
+        None
+    }
+
+    /// Has the chores done whenever more can be read from `source`, until that is closed.
+    fn wake_for(&mut self, _source: BorrowedFd) -> io::Result<()> {
+        Ok(())
+    }
 
     /// Totals since the start.
     fn traffic(&self) -> Traffic;

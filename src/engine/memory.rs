@@ -13,6 +13,8 @@ const EVICTIONS_PER_TIME_CHECK: usize = 16;
 pub struct MemoryLimit {
     /// The log's buffer is not held against the limit: evicting for its sake would only add to it.
     pub log_bytes: usize,
+    /// Nor is what replicas lag by, for the same reason.
+    pub replica_bytes: usize,
     /// What the empty server took.
     pub startup_bytes: usize,
     pub is_shared_with_child: bool,
@@ -37,7 +39,10 @@ impl<S> Context<'_, S> {
     #[inline]
     pub fn limited_bytes(&self) -> usize {
         sys::allocated_bytes().saturating_sub(
-            self.core.memory.log_bytes + self.core.stream.buffered_bytes() + self.db.disposal.pending_bytes(),
+            self.core.memory.log_bytes
+                + self.core.memory.replica_bytes
+                + self.core.stream.buffered_bytes()
+                + self.db.disposal.pending_bytes(),
         )
     }
 

@@ -26,6 +26,7 @@ mod stats;
 mod timer;
 mod transaction;
 mod turn;
+mod uplink;
 mod watch;
 mod write_stream;
 
@@ -50,8 +51,9 @@ pub use screen::Conditions;
 pub use services::{Services, Stopping};
 pub use stats::Stats;
 pub use transaction::Transaction;
+pub use uplink::{Mishap, Uplink};
 pub use watch::Watches;
-pub use write_stream::{Offset, Reader, Rewrite, WriteStream};
+pub use write_stream::{Offset, Position, Reader, Rewrite, WriteStream, Writes};
 
 use crate::collections::Hasher;
 use crate::config::Config;

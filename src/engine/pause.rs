@@ -15,6 +15,8 @@ pub enum PauseScope {
 #[derive(Default)]
 pub struct Pause {
     active: Option<(PauseScope, UnixMillis)>,
+    /// The server itself has stopped writes, whatever clients ask for.
+    holds_writes: bool,
     /// In order of arrival.
     postponed: Vec<ClientId>,
 }
@@ -30,7 +32,8 @@ impl Pause {
 
     pub(super) fn covers(&self, flags: Set<Flag>) -> bool {
         let writes = flags.contains(Flag::Write) || flags.contains(Flag::MayReplicate);
-        self.active.is_some_and(|(scope, _)| writes || scope == PauseScope::Everything)
+        writes && self.holds_writes
+            || self.active.is_some_and(|(scope, _)| writes || scope == PauseScope::Everything)
     }
 
     pub(super) fn postpone(&mut self, client: ClientId) {
@@ -47,15 +50,31 @@ impl<S> Context<'_, S> {
     pub fn pause(&mut self, scope: PauseScope, until: UnixMillis) {
         let (old_scope, old_until) = self.core.pause.active.unwrap_or((scope, until));
         self.core.pause.active = Some((scope.max(old_scope), until.max(old_until)));
-        self.core.conditions.insert(Conditions::PAUSED);
-        // The data must stand still, so nothing is deleted for having expired either.
-        self.db.hold_expiry(Hold::PAUSE, true);
+        self.follow_pause();
     }
 
     pub fn unpause(&mut self) {
         self.core.pause.active = None;
-        self.core.conditions.remove(Conditions::PAUSED);
-        self.db.hold_expiry(Hold::PAUSE, false);
+        self.follow_pause();
+        self.retry_postponed();
+    }
+
+    /// Stops writes so that replicas can catch up, or lets them go on.
+    pub fn hold_writes(&mut self, are_held: bool) {
+        if std::mem::replace(&mut self.core.pause.holds_writes, are_held) != are_held {
+            self.follow_pause();
+            self.retry_postponed();
+        }
+    }
+
+    fn follow_pause(&mut self) {
+        let is_paused = self.core.pause.active.is_some() || self.core.pause.holds_writes;
+        self.core.conditions.set(Conditions::PAUSED, is_paused);
+        // The data must stand still, so nothing is deleted for having expired either.
+        self.db.hold_expiry(Hold::PAUSE, is_paused);
+    }
+
+    fn retry_postponed(&mut self) {
         self.core.pause.postponed.drain(..).for_each(|client| self.core.clients.resume(client));
     }
 }

@@ -22,6 +22,12 @@ bitflags::bitflags! {
         const LOADING = 1 << 3;
         const DISK_ERROR = 1 << 4;
         const OUTPUT_LIMIT = 1 << 5;
+        const READ_ONLY = 1 << 8;
+        /// A replica has lost its primary, and is not to serve what it has.
+        const STALE = 1 << 9;
+        const TOO_FEW_REPLICAS = 1 << 10;
+        /// A replica serves its old data while it loads the new.
+        const LOADING_ASIDE = 1 << 11;
     }
 }
 
@@ -31,7 +37,12 @@ impl Conditions {
 
     /// These, with those that settings decide set to suit `config`.
     pub(super) fn under(mut self, config: &Config) -> Self {
-        self.set(Self::MEMORY_LIMIT, config.maxmemory > 0);
+        let is_replica = config.replicaof.is_some();
+        self.set(Self::READ_ONLY, is_replica && config.replica_read_only);
+        self.set(
+            Self::MEMORY_LIMIT,
+            config.maxmemory > 0 && !(is_replica && config.replica_ignore_maxmemory),
+        );
         self.set(Self::OUTPUT_LIMIT, config.client_output_buffer_limit.normal.hard > 0);
         self
     }
@@ -45,6 +56,7 @@ enum Verdict {
 }
 
 const LOADING: Error = Error::new("LOADING Redis is loading the dataset in memory");
+const NOT_FOR_REPLICAS: Error = Error::new("ERR Replica can't interact with the keyspace");
 const NOT_IN_TRANSACTION: Error = Error::new("ERR Command not allowed inside a transaction");
 
 impl<S> Context<'_, S> {
@@ -56,6 +68,9 @@ impl<S> Context<'_, S> {
     /// Refuses, postpones, queues or runs a request.
     #[inline(never)]
     pub(super) fn screen(&mut self, client: ClientId, request: Request, reply: &mut Reply) {
+        if self.core.clients[client].modes.contains(Modes::REPLICA) {
+            return self.hear_replica(client, request);
+        }
         if self.has_outgrown_output_limit(client, reply) {
             return self.core.clients.end(client, Ending::AfterReplies);
         }
@@ -80,6 +95,25 @@ impl<S> Context<'_, S> {
         let confirms = || listed.is_some_and(|listed| listed.flags.contains(Flag::Confirms));
         if mode != ReplyMode::On && !(confirms() && self.core.stats.error_replies == errors) {
             reply.rewind(mark);
+        }
+    }
+
+    /// A replica only acknowledges. Any reply would land in the midst of its stream, so it is cut off.
+    fn hear_replica(&mut self, client: ClientId, request: Request) {
+        let (listed, mut reply) = (request.command.map(|id| &self.table[id]), Reply::default());
+        let name = listed.map_or("NULL", |listed| &listed.full_name);
+        if name == "replconf" {
+            self.run(client, request, &mut reply);
+        } else {
+            self.refuse(client, listed, NOT_FOR_REPLICAS, &mut reply);
+        }
+        if !reply.is_empty() {
+            let (peer, reply) = (self.core.clients[client].peer, reply.into_bytes());
+            self.core.log.warning(format_args!(
+                "Replica generated a reply to command '{name}', disconnecting it: {peer} was to get {}",
+                String::from_utf8_lossy(reply.trim_ascii())
+            ));
+            self.core.clients.end(client, Ending::AtOnce);
         }
     }
 
@@ -134,6 +168,12 @@ impl<S> Context<'_, S> {
         {
             return self.core.disk_error.clone();
         }
+        if flags.contains(Flag::Write) && conditions.contains(Conditions::TOO_FEW_REPLICAS) {
+            return Some(Error::TOO_FEW_REPLICAS);
+        }
+        if flags.contains(Flag::Write) && conditions.contains(Conditions::READ_ONLY) {
+            return Some(Error::READ_ONLY);
+        }
         let client = &self.core.clients[id];
         if client.modes.contains(Modes::SUBSCRIBED)
             && !client.speaks_resp3()
@@ -143,7 +183,12 @@ impl<S> Context<'_, S> {
                 "only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context";
             return Some(format!("ERR Can't execute '{}': {allowed}", listed.full_name).into());
         }
-        if conditions.contains(Conditions::LOADING) && !flags.contains(Flag::Loading) {
+        if conditions.contains(Conditions::STALE) && !flags.contains(Flag::Stale) {
+            return Some(Error::STALE);
+        }
+        if conditions.contains(Conditions::LOADING) && !flags.contains(Flag::Loading)
+            || conditions.contains(Conditions::LOADING_ASIDE) && flags.contains(Flag::NoAsyncLoading)
+        {
             return Some(LOADING);
         }
         if conditions.contains(Conditions::BUSY) && !listed.flags.contains(Flag::AllowBusy) {

@@ -19,6 +19,8 @@ pub enum Stopping {
     Ready,
     /// The running command must end first.
     NotYet,
+    /// Replicas are catching up. The chores will stop the server, or give up.
+    Later,
     /// Data would be lost. The log says why.
     Refused,
 }

@@ -48,6 +48,14 @@ impl Transaction {
             + size_of_val(&*self.commands)
     }
 
+    /// How many bytes its requests take as RESP arrays.
+    pub fn encoded_bytes(&self) -> usize {
+        let header = |number: u32| number.max(1).ilog10() as usize + "*1\r\n".len();
+        let counts = self.commands.iter().map(|&(_, count)| header(count));
+        let lens = self.lens.iter().map(|&len| header(len) + len as usize + 2);
+        counts.chain(lens).sum()
+    }
+
     pub fn flags(&self) -> Set<Flag> {
         self.flags
     }

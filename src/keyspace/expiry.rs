@@ -18,12 +18,14 @@ bitflags::bitflags! {
         const REPLAY = 1 << 2;
         /// Readers do not see what has expired, but leave it there.
         const PAUSE = 1 << 3;
+        /// The same, until the primary says that it has gone.
+        const REPLICA = 1 << 4;
     }
 }
 
 impl Hold {
     const STOPS_TIME: Self = Self::DEBUG_KEEP.union(Self::REPLAY);
-    const STOPS_READERS: Self = Self::PAUSE;
+    const STOPS_READERS: Self = Self::PAUSE.union(Self::REPLICA);
 }
 
 pub(super) struct State {

@@ -251,6 +251,21 @@ impl Keyspace {
         self.journal.record_replaced(second, 0);
     }
 
+    /// Trades all keys with a keyspace of the same hasher and number of databases.
+    pub fn exchange(&mut self, other: &mut Self) {
+        std::mem::swap(&mut self.databases, &mut other.databases);
+        self.expiry.expect(UnixMillis(0));
+        self.pool.clear();
+        self.censored = None;
+        for (index, database) in (0..).map(DbIndex).zip(&self.databases) {
+            self.journal.record_replaced(index, database.keys.len() as u64);
+        }
+    }
+
+    pub fn key_count(&self) -> usize {
+        self.databases.iter().map(|database| database.keys.len()).sum()
+    }
+
     /// Finds a key that is alive. One that has expired is deleted on the way.
     #[inline(always)]
     fn locate(&mut self, key: Key, intent: Intent) -> Option<Place> {

@@ -153,8 +153,13 @@ impl Reply {
     /// A string that goes out by reference.
     pub fn shared_bulk(&mut self, string: &Sds) {
         self.header(b'$', string.len());
-        self.shared.push((self.bytes.len(), string.clone()));
+        self.shared_raw(string);
         self.raw(&CRLF);
+    }
+
+    /// Bytes that are RESP already, and go out by reference.
+    pub fn shared_raw(&mut self, bytes: &Sds) {
+        self.shared.push((self.bytes.len(), bytes.clone()));
     }
 
     #[inline]
@@ -264,7 +269,7 @@ impl Reply {
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.bytes.is_empty()
+        self.bytes.is_empty() && self.shared.is_empty()
     }
 
     /// The number of bytes that will go on the wire.

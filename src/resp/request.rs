@@ -147,6 +147,12 @@ impl Input {
         !self.wire.is_empty()
     }
 
+    /// How many bytes of that have arrived. Meaningful after `discard_finished`.
+    pub fn unfinished_bytes(&self) -> usize {
+        let large: usize = self.large.iter().map(|argument| argument.len() + 2).sum();
+        self.wire.len() + large + self.arriving.as_ref().map_or(0, |arriving| arriving.bytes.len())
+    }
+
     /// Which of `args` belong to a request. Never empty.
     #[inline]
     pub fn request(&self, index: usize) -> Range<usize> {

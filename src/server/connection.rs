@@ -53,6 +53,7 @@ pub struct Connection {
     /// Writability is asked for only while the socket is full, since each change is a system call.
     interest: Interest,
     ends_after_replies: bool,
+    wants_receipt: bool,
 }
 
 impl Connection {
@@ -74,6 +75,7 @@ impl Connection {
             outbox: Outbox::default(),
             interest,
             ends_after_replies: false,
+            wants_receipt: false,
         })
     }
 
@@ -124,6 +126,7 @@ impl Connection {
             return Err(Departure::Closed);
         }
         self.ends_after_replies = output.ending.is_some();
+        self.wants_receipt |= output.wants_receipt;
         self.outbox.push(output.reply);
         if self.outbox.exceeds(output.limit) {
             return Err(Departure::OutputLimit);
@@ -149,6 +152,12 @@ impl Connection {
                 .map_err(|_| Departure::Closed)?;
         }
         Ok(())
+    }
+
+    /// True once for each receipt that is wanted, when all has left.
+    #[inline]
+    pub fn take_receipt(&mut self) -> bool {
+        self.wants_receipt && self.outbox.is_empty() && std::mem::take(&mut self.wants_receipt)
     }
 
     /// The socket itself closes when the command thread lets go of it too.

@@ -31,6 +31,8 @@ pub enum Order {
 /// From a lane to the command thread.
 pub enum Report {
     Requests(Box<Batch>),
+    /// The receipt that an order has asked for.
+    Delivered(ClientId),
     /// The last report about this client.
     Gone(ClientId, Departure),
 }
@@ -162,6 +164,9 @@ impl Lane {
     /// Closes a connection that is over, and queues one that can be read.
     fn carry_on(&mut self, id: ClientId, outcome: Result<(), Departure>) {
         let slot = &mut self.connections[id.index()];
+        if slot.as_mut().is_some_and(|connection| connection.take_receipt()) {
+            self.reports.push(Report::Delivered(id));
+        }
         if let Err(departure) = outcome {
             slot.take().expect("it was just used").close(&self.registry, &self.meter);
             self.reports.push(Report::Gone(id, departure));

@@ -87,6 +87,7 @@ impl Network {
             match guest.prepare_to_stop(options, self) {
                 Stopping::Ready => return self.shut_down(),
                 Stopping::NotYet => self.agenda.stop = Some(options),
+                Stopping::Later => {}
                 Stopping::Refused => {
                     guest.core().log.warning("Errors trying to shut down the server. Check the logs.")
                 }
@@ -148,6 +149,7 @@ impl Network {
         for report in reports.drain(..) {
             match report {
                 Report::Requests(batch) => batches.push_back(batch),
+                Report::Delivered(client) => guest.confirm_delivery(client),
                 Report::Gone(client, departure) => departures.push((client, departure)),
             }
         }

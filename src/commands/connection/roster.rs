@@ -17,8 +17,8 @@ const NO_LOCAL_ADDRESS: Error = Error::new("ERR Kermes does not pick clients by 
 enum Role {
     Normal,
     Subscriber,
-    /// Either end of one, of which there are none.
-    Replication,
+    Primary,
+    Replica,
 }
 
 impl Role {
@@ -26,13 +26,19 @@ impl Role {
         match &*Keyword::new(name) {
             b"NORMAL" => Ok(Self::Normal),
             b"PUBSUB" => Ok(Self::Subscriber),
-            b"MASTER" | b"REPLICA" | b"SLAVE" => Ok(Self::Replication),
+            b"MASTER" => Ok(Self::Primary),
+            b"REPLICA" | b"SLAVE" => Ok(Self::Replica),
             _ => Err(Error::quoting("ERR Unknown client type '", name, "'")),
         }
     }
 
     fn of(client: &Client) -> Self {
-        if client.modes().contains(Modes::SUBSCRIBED) { Self::Subscriber } else { Self::Normal }
+        match client.modes() {
+            modes if modes.contains(Modes::PRIMARY) => Self::Primary,
+            modes if modes.contains(Modes::REPLICA) => Self::Replica,
+            modes if modes.contains(Modes::SUBSCRIBED) => Self::Subscriber,
+            _ => Self::Normal,
+        }
     }
 }
 
@@ -177,6 +183,8 @@ fn describe(call: &Call, id: ClientId) -> String {
 fn flags(call: &Call, id: ClientId) -> String {
     let (client, tracker) = (&call.core.clients[id], call.core.tracking.tracker(id));
     let letters = [
+        ('S', Role::of(client) == Role::Replica),
+        ('M', Role::of(client) == Role::Primary),
         ('P', Role::of(client) == Role::Subscriber),
         ('x', client.transaction().is_some()),
         ('b', client.is_waiting()),

@@ -124,7 +124,7 @@ fn waitaof(call: &mut Call) -> Outcome {
     if local > 0 && !log.is_enabled() {
         return Err(LOG_IS_OFF);
     }
-    let synced = i64::from(log.has_synced(call.core.clients[call.client].last_write));
+    let synced = i64::from(log.has_synced(call.core.clients[call.client].last_write.log));
     if (synced < local || replicas > 0) && call.db.now() <= until && !call.core.is_mid_command() {
         call.client().waits_until = Some(until);
         call.block(Awaited {

@@ -95,7 +95,7 @@ impl Bench {
 
     /// The write stream since the last call.
     fn writes(&mut self) -> Vec<Vec<Vec<u8>>> {
-        let bytes = self.engine.core.stream.take();
+        let bytes = self.engine.core.stream.take().for_replicas();
         let mut rest = bytes.as_slice();
         let commands =
             std::iter::from_fn(|| (!rest.is_empty()).then(|| Reply::read_from(&mut rest).unwrap()));
