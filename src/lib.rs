@@ -1,7 +1,10 @@
 //! Kermes: a single-node in-memory server that stands in for Redis 8.8.
 //!
-//! The modules are layers, and each knows only those listed before it.
-//! `docs/architecture.md` is the map.
+//! As a library, it gives a test a real server of its own, with a clock that the test controls.
+//! Start with [`Server`].
+
+// The modules are layers, and each knows only those listed before it. `docs/architecture.md` is the map.
+// Those that are hidden are public for the binary and the tests, and may change in any release.
 
 #[doc(hidden)]
 pub mod sys;
@@ -41,6 +44,14 @@ pub mod commands;
 
 #[doc(hidden)]
 pub mod server;
+
+mod embedded;
+
+pub use embedded::{Error, Fault, Server};
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/testing.md")]
+struct TestingPage;
 
 /// The version of Kermes.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -76,7 +76,7 @@ fn serve(config: Config, log: &Log) -> Result<(), StartError> {
         written.inspect_err(|error| log.warning(format_args!("Failed to write PID file: {error}"))).is_ok()
     });
     daemon.map(Daemon::confirm_start).transpose()?;
-    let outcome = server.run().map(std::mem::forget);
+    let outcome = server.run(|| ()).map(std::mem::forget);
     _ = pid_file.map(fs::remove_file);
     outcome
 }

@@ -4,6 +4,7 @@
 mod array;
 mod bitmap;
 mod connection;
+mod control;
 mod geo;
 mod hash;
 mod hyperloglog;
@@ -23,7 +24,10 @@ mod support;
 mod tests;
 mod transactions;
 
-use rand::rngs::SmallRng;
+pub use control::{Directive, obey};
+use rand::SeedableRng;
+use rand::rand_core::UnwrapErr;
+use rand::rngs::{SmallRng, SysRng};
 pub use services::Services;
 
 use crate::collections::Hasher;
@@ -38,6 +42,7 @@ const FAMILIES: &[Family] = &[
     array::reduce::FAMILY,
     array::search::FAMILY,
     connection::FAMILY,
+    control::FAMILY,
     geo::FAMILY,
     geo::search::FAMILY,
     hash::FAMILY,
@@ -102,6 +107,10 @@ pub fn engine(config: Config, hasher: Hasher, mut rng: SmallRng) -> Result<Engin
         table.rename(&rename.old.0, &rename.new.0).map_err(|reason| rename.fault(reason))?;
     }
     Ok(Engine::new(config, table, services, hasher, rng))
+}
+
+pub fn unpredictable_rng() -> SmallRng {
+    SmallRng::from_rng(&mut UnwrapErr(SysRng))
 }
 
 /// The vocabulary of declarations and handlers, which nearly every family needs.

@@ -1,7 +1,11 @@
 //! What commands keep between calls, and how its parts take turns in the engine's loop.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use rand::Rng;
 
+use super::control::Checkpoint;
 use super::scripting::Scripting;
 use super::server::Identity;
 use crate::collections::Vectors;
@@ -15,6 +19,8 @@ pub struct Services {
     pub(super) identity: Identity,
     pub(super) persistence: Persistence,
     pub(super) scripting: Scripting,
+    /// By name.
+    pub(super) checkpoints: HashMap<Box<[u8]>, Arc<Checkpoint>>,
     /// `PFDEBUG` can turn them off.
     pub(super) hyperloglog_vectors: Vectors,
     /// What `DEBUG SET-SKIP-CHECKSUM-VALIDATION` has chosen.
@@ -27,6 +33,7 @@ impl Services {
             identity: Identity::new(rng),
             persistence: Persistence::new(),
             scripting: Scripting::default(),
+            checkpoints: HashMap::new(),
             hyperloglog_vectors: Vectors::Widest,
             payload_checksum: Checksum::Verify,
         }

@@ -7,6 +7,7 @@ mod change;
 mod checks;
 mod choices;
 mod command_line;
+mod embedded;
 mod events;
 mod lists;
 mod loader;

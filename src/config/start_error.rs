@@ -17,6 +17,8 @@ const SHOWN_BYTES_MAX: usize = 300;
 pub(super) enum Origin {
     CommandLine,
     StandardInput,
+    /// A list that a program has given to an embedded server.
+    Program,
     File(Arc<Path>),
 }
 
@@ -32,6 +34,7 @@ impl Display for Place {
         match &self.origin {
             Origin::CommandLine => write!(formatter, "the command line, argument {}", self.number),
             Origin::StandardInput => write!(formatter, "standard input, line {}", self.number),
+            Origin::Program => write!(formatter, "the settings, number {}", self.number),
             Origin::File(path) => write!(formatter, "{}, line {}", path.display(), self.number),
         }
     }
@@ -72,7 +75,7 @@ impl StartError {
             .max_by(|left, right| left.0.total_cmp(&right.0))
             .and_then(|(likeness, valid)| (likeness >= LIKENESS_MIN).then_some(valid));
         // A lone word may be a password that slipped to a line of its own, or ran into its setting's name.
-        let is_in_file = !matches!(place.origin, Origin::CommandLine);
+        let is_in_file = !matches!(place.origin, Origin::CommandLine | Origin::Program);
         let may_be_secret = words.len() == 1 && nearest.map_or(is_in_file, mentions_secret);
         let fault = match words[0].get(name.len()) {
             Some(b'=' | b':') => "a name and its value are separated by spaces alone".into(),

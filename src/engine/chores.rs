@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::client::State;
 use super::effects::INVALIDATIONS_PER_STEP;
-use super::{Cause, Context, Ending, Modes, Services};
+use super::{Cause, ClientId, Context, Ending, Modes, Services};
 use crate::sys::UnixMillis;
 
 /// When each chore may next run.
@@ -57,6 +57,34 @@ impl<S: Services> Context<'_, S> {
             next_for_backlogs,
         ];
         deadlines.into_iter().fold(self.send_invalidations(), Ord::min)
+    }
+
+    /// Does at once all that a jump of the clock has brought. `caller` has asked for it, and so is not idle.
+    ///
+    /// A deadline lasts through its own millisecond, but whoever moves the clock by a time to live
+    /// expects the key to go. So those that the clock has landed on count as passed.
+    pub fn catch_up_with_clock(&mut self, caller: Option<ClientId>) {
+        self.read_clock();
+        let (now, just_after) = (self.db.now(), self.db.now().plus_millis(1));
+        if self.core.pause.end() <= now {
+            self.unpause();
+        }
+        // One instant at a time, so that events come in the order of their deadlines.
+        while self.db.next_sweep() <= just_after {
+            self.db.set_now(self.db.next_sweep());
+            while self.sweep_once() {}
+        }
+        self.db.set_now(now);
+        self.retry_blocked();
+        self.db.set_now(just_after);
+        self.time_out_blocked();
+        self.db.set_now(now);
+        if let Some(caller) = caller {
+            self.core.clients[caller].last_active = now;
+        }
+        if self.core.config.timeout > 0 {
+            self.end_idle_clients();
+        }
     }
 
     /// Returns when there will be more to send.

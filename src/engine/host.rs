@@ -3,7 +3,7 @@
 use std::io;
 use std::os::fd::BorrowedFd;
 
-use super::{Breakdown, ClientId, Errand, Guest, Uplink};
+use super::{Breakdown, ClientId, Errand, Guest, Rig, Uplink};
 use crate::config::{ChangeError, Config};
 use crate::sys::UnixMicros;
 
@@ -38,6 +38,11 @@ pub trait Host {
 
     /// A server that shares its process with a program saves in the foreground instead.
     fn may_fork(&self) -> bool;
+
+    /// What the host can do for tests, if anything.
+    fn rig(&mut self) -> Option<&mut dyn Rig> {
+        None
+    }
 
     /// A long command should give up once this is true.
     fn is_shutting_down(&self) -> bool;

@@ -8,6 +8,7 @@ mod call;
 mod chores;
 mod client;
 pub mod command;
+mod control;
 mod defrag;
 mod dispatch;
 mod effects;
@@ -37,6 +38,7 @@ pub use blocking::{Awaited, Blocked, Wait, Wake};
 pub use call::{Call, KeyArgs};
 pub use client::{Client, ClientId, Clients, Ending, Labels, Modes, Output, Peer, ReplyMode, Serial};
 use command::CommandTable;
+pub use control::{Clock, Fault, Rig, Symptom};
 pub use dispatch::Context;
 pub use effects::Cause;
 pub use errand::{Breakdown, Errand, Round};
@@ -80,6 +82,7 @@ pub struct Core {
     pub pubsub: PubSub,
     pub tracking: Tracking,
     pub pause: Pause,
+    faults: control::Faults,
     pub defrag: defrag::Defrag,
     pub memory: memory::MemoryLimit,
     pub conditions: Conditions,
@@ -119,6 +122,7 @@ impl<S> Engine<S> {
                 pubsub: PubSub::default(),
                 tracking: Tracking::new(hasher),
                 pause: Pause::default(),
+                faults: control::Faults::default(),
                 memory: memory::MemoryLimit::default(),
                 defrag: defrag::Defrag::default(),
                 conditions: Conditions::empty().under(&config),

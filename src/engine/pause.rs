@@ -32,8 +32,9 @@ impl Pause {
 
     pub(super) fn covers(&self, flags: Set<Flag>) -> bool {
         let writes = flags.contains(Flag::Write) || flags.contains(Flag::MayReplicate);
+        let is_exempt = flags.contains(Flag::Controls);
         writes && self.holds_writes
-            || self.active.is_some_and(|(scope, _)| writes || scope == PauseScope::Everything)
+            || self.active.is_some_and(|(scope, _)| writes || scope == PauseScope::Everything && !is_exempt)
     }
 
     pub(super) fn postpone(&mut self, client: ClientId) {

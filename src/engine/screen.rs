@@ -7,7 +7,7 @@ use super::client::{Ending, Modes, ReplyMode, State};
 use super::command::{Flag, Listed, Set};
 use super::messaging::Caching;
 use super::request::OwnedRequest;
-use super::{ClientId, Context, Error, Request};
+use super::{ClientId, Context, Error, Request, Symptom};
 use crate::config::Config;
 use crate::resp::Reply;
 
@@ -28,6 +28,8 @@ bitflags::bitflags! {
         const TOO_FEW_REPLICAS = 1 << 10;
         /// A replica serves its old data while it loads the new.
         const LOADING_ASIDE = 1 << 11;
+        /// A test has injected some.
+        const FAULTS = 1 << 12;
     }
 }
 
@@ -53,6 +55,7 @@ enum Verdict {
     Refuse(Error),
     Postpone,
     Queue(Set<Flag>),
+    Disconnect,
 }
 
 const LOADING: Error = Error::new("LOADING Redis is loading the dataset in memory");
@@ -74,7 +77,12 @@ impl<S> Context<'_, S> {
         if self.has_outgrown_output_limit(client, reply) {
             return self.core.clients.end(client, Ending::AfterReplies);
         }
-        let verdict = self.judge(client, request);
+        let mut verdict = self.judge(client, request);
+        if self.core.conditions.contains(Conditions::FAULTS)
+            && matches!(verdict, Verdict::Run | Verdict::Queue(_))
+        {
+            verdict = self.meet_faults(client, request).unwrap_or(verdict);
+        }
         // Making room may have evicted keys that this client must hear of first.
         self.core.clients.catch_up(client, reply);
         if let Verdict::Postpone = verdict {
@@ -88,6 +96,7 @@ impl<S> Context<'_, S> {
         let listed = request.command.map(|id| &self.table[id]);
         match verdict {
             Verdict::Refuse(error) => self.refuse(client, listed, error, reply),
+            Verdict::Disconnect => self.core.clients.end(client, Ending::AfterReplies),
             Verdict::Queue(flags) => self.queue(client, request, flags, reply),
             Verdict::Run | Verdict::Postpone => self.run(client, request, reply),
         }
@@ -137,6 +146,22 @@ impl<S> Context<'_, S> {
             Verdict::Queue(flags)
         } else {
             Verdict::Run
+        }
+    }
+
+    /// What an injected fault makes of a request that nothing else would stop.
+    #[cold]
+    fn meet_faults(&mut self, client: ClientId, request: Request) -> Option<Verdict> {
+        if self.core.clients[client].modes.contains(Modes::PRIMARY) {
+            return None;
+        }
+        match self.strike(request)? {
+            Symptom::Error(error) => Some(Verdict::Refuse(error)),
+            Symptom::Disconnection => Some(Verdict::Disconnect),
+            Symptom::Delay(delay) => {
+                self.host.rig()?.delay_replies(client, delay);
+                None
+            }
         }
     }
 

@@ -92,7 +92,7 @@ impl<S> Context<'_, S> {
         }
     }
 
-    pub(super) fn finish_unit(&mut self) {
+    pub fn finish_unit(&mut self) {
         // While the server is busy, the open unit is that of the long command.
         if !self.core.conditions.contains(Conditions::BUSY) {
             self.core.stream.finish_unit();
@@ -172,7 +172,7 @@ impl<S> Context<'_, S> {
         self.core.clients.end(id, Ending::AfterReplies);
     }
 
-    pub(super) fn read_clock(&mut self) {
+    pub fn read_clock(&mut self) {
         self.db.set_now(self.host.now().millis());
         self.core.timer.note_clock_read();
     }

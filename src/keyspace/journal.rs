@@ -222,7 +222,7 @@ impl Journal {
         }
     }
 
-    pub(super) fn record_replaced(&mut self, db: DbIndex, count: u64) {
+    pub fn record_replaced(&mut self, db: DbIndex, count: u64) {
         self.dirty += count;
         if self.has_listeners() {
             self.records.push(Record::Database(db));

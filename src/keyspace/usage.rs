@@ -75,6 +75,10 @@ impl Usage {
         (self.seconds, self.minutes) = ((now.0 / 1000) as u32, (now.0 / 60_000) as u16);
     }
 
+    pub fn seed(&mut self, seed: u64) {
+        self.rng = SmallRng::seed_from_u64(seed);
+    }
+
     pub fn measure(&self) -> Measure {
         self.measure
     }

@@ -56,7 +56,7 @@ impl<T> Mailbox<T> {
         self.is_closed.load(Ordering::Acquire)
     }
 
-    fn wake(&self) {
+    pub fn wake(&self) {
         self.waker.wake().expect("an open event descriptor can be written");
     }
 }

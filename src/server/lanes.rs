@@ -78,6 +78,11 @@ impl Lanes {
         }
     }
 
+    /// The command thread's own.
+    pub fn mailbox(&self) -> Arc<Mailbox<Report>> {
+        Arc::clone(&self.mailbox)
+    }
+
     pub fn traffic(&self) -> Traffic {
         self.meters.iter().fold(Traffic::default(), |total, meter| meter.add_to(total))
     }

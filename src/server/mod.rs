@@ -24,6 +24,8 @@ mod network;
 mod outbox;
 mod patience;
 mod process;
+mod remote;
+mod rig;
 mod run;
 mod tls;
 mod turn;
@@ -33,6 +35,7 @@ use std::path::PathBuf;
 
 pub use check::check_file;
 use mio::Token;
+pub use remote::Remote;
 pub use run::Server;
 
 use crate::engine::ClientId;

@@ -11,10 +11,12 @@ use super::lane::{Order, Parser};
 use super::lanes::Lanes;
 use super::listeners::{Listeners, Security};
 use super::metrics::Metrics;
+use super::remote::Line;
+use super::rig::Levers;
 use super::tls::{self, Session};
 use super::turn::Agenda;
 use crate::config::{ChangeError, Config};
-use crate::engine::{Breakdown, ClientId, Errand, Guest, Host, Traffic};
+use crate::engine::{Breakdown, ClientId, Errand, Guest, Host, Rig, Traffic};
 use crate::resp::Limits;
 use crate::sys::{self, UnixMicros};
 
@@ -27,6 +29,9 @@ pub struct Network {
     pub listeners: Listeners,
     pub lanes: Lanes,
     pub agenda: Agenda,
+    pub levers: Levers,
+    /// To the handle, if the server is embedded.
+    pub line: Option<Line>,
     pub metrics: Option<Metrics>,
     tls: Option<Arc<ServerConfig>>,
     /// By client id.
@@ -40,7 +45,17 @@ impl Network {
         let listeners = Listeners::open(config, agenda.poll.registry())?;
         let lanes = Lanes::start(config.io_threads, parser, agenda.poll.registry())?;
         let metrics = Metrics::start(config, agenda.poll.registry())?;
-        Ok(Self { listeners, lanes, agenda, metrics, tls, sockets: Vec::new(), is_shutting_down: false })
+        Ok(Self {
+            listeners,
+            lanes,
+            agenda,
+            levers: Levers::new(config),
+            line: None,
+            metrics,
+            tls,
+            sockets: Vec::new(),
+            is_shutting_down: false,
+        })
     }
 
     pub fn adopt(&mut self, client: ClientId, socket: Socket, security: Security) {
@@ -57,6 +72,7 @@ impl Network {
     /// Closes the socket of a client that its lane has reported gone.
     pub fn release(&mut self, client: ClientId) {
         self.sockets[client.index()] = None;
+        self.levers.forget(client);
     }
 
     fn move_listeners(&mut self, old: &Config, new: &Config) -> Result<(), ChangeError> {
@@ -89,10 +105,13 @@ pub fn make_room_for_clients(config: &Config) -> usize {
 
 impl Host for Network {
     fn now(&self) -> UnixMicros {
-        UnixMicros::now()
+        self.levers.clock.read(UnixMicros::now())
     }
 
     fn reconfigure(&mut self, old: &Config, new: &Config, names: &[&[u8]]) -> Result<(), ChangeError> {
+        if let Some((name, reason)) = self.line.as_ref().and_then(|_| new.obstacle_to_embedding()) {
+            return Err(ChangeError::failed(name, reason));
+        }
         let clients = make_room_for_clients(new);
         if clients < new.maxclients {
             let reason = format!(
@@ -139,14 +158,21 @@ impl Host for Network {
     }
 
     fn may_fork(&self) -> bool {
-        true
+        self.line.is_none()
+    }
+
+    fn rig(&mut self) -> Option<&mut dyn Rig> {
+        Some(self)
     }
 
     fn is_shutting_down(&self) -> bool {
-        self.is_shutting_down
+        self.is_shutting_down || self.is_abandoned()
     }
 
     fn serve_meanwhile(&mut self, guest: &mut dyn Guest) {
+        if let Some((line, error)) = self.line.as_ref().zip(guest.core().busy_error()) {
+            line.refuse_all(&error);
+        }
         self.turn(guest, Some(Duration::ZERO));
         self.lanes.post_orders();
     }

@@ -4,17 +4,17 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rand::SeedableRng;
 use rand::rand_core::UnwrapErr;
 use rand::rngs::{SmallRng, SysRng};
-use rand::{RngExt, SeedableRng};
 
-use super::StartError;
 use super::lane::Parser;
 use super::network::{self, Network};
 use super::process::{self, Milestone};
+use super::{Remote, StartError};
 use crate::collections::Hasher;
 use crate::commands::{self, Engine};
-use crate::config::{self, Config};
+use crate::config::{self, Config, Permission, ShutdownOptions};
 use crate::engine::{Conditions, Guest, Host};
 use crate::log::Log;
 use crate::persistence;
@@ -63,9 +63,15 @@ impl Server {
         self.network.stop_on_signals()
     }
 
+    /// Makes this server a guest in another program's process, which stops when the remote is dropped.
+    pub fn embed(&mut self) -> Remote {
+        self.network.open_line()
+    }
+
     /// Serves clients until a signal or a command stops the server, then closes every socket.
+    /// It calls `on_ready` once the data is loaded.
     /// Returns the data, since a process that is about to exit need not spend time freeing it.
-    pub fn run(self) -> Result<impl Sized, StartError> {
+    pub fn run(self, on_ready: impl FnOnce()) -> Result<Engine, StartError> {
         let Self { mut engine, mut network } = self;
         process::show_title(&engine.core.config);
         engine.core.log.notice("Server initialized");
@@ -75,25 +81,32 @@ impl Server {
             .map_err(|error| StartError::Data(error.to_string()))?;
         #[cfg(target_os = "linux")]
         let mut pages = crate::sys::PageKeeper::default();
-        let mut is_announced = false;
+        let mut on_ready = Some(on_ready);
         while !network.is_shutting_down() {
+            network.obey_remote(&mut engine);
+            network.end_due_faults(&engine.core);
             let next_chore = engine.lend().do_chores(&mut network);
             if let Some(error) = engine.core.fatal_error.take() {
                 return Err(StartError::Data(error));
             }
-            if !is_announced && !engine.core.conditions.contains(Conditions::LOADING) {
+            if let Some(on_ready) =
+                on_ready.take_if(|_| !engine.core.conditions.contains(Conditions::LOADING))
+            {
                 network.listeners.kinds().for_each(|kind| {
                     engine.core.log.notice(format_args!("Ready to accept connections {kind}"))
                 });
                 process::tell_supervisor(Milestone::Ready, &engine.core);
-                is_announced = true;
+                on_ready();
             }
             network.deliver(&mut engine.lend());
             #[cfg(target_os = "linux")]
             pages.follow_heap();
             let next = next_chore.min(network.next_work());
             let timeout = (next != UnixMillis::NEVER).then(|| next.since(engine.db.now()).min(SLEEP_MAX));
-            network.turn(&mut engine.lend(), timeout);
+            network.turn(&mut engine.lend(), network.levers.real_sleep(timeout));
+        }
+        if network.is_abandoned() {
+            engine.lend().prepare_to_stop(ShutdownOptions::NOW | ShutdownOptions::FORCE, &mut network);
         }
         process::tell_supervisor(Milestone::Stopping, &engine.core);
         drop(network);
@@ -103,7 +116,11 @@ impl Server {
 }
 
 pub(super) fn new_engine(config: Config) -> Result<Engine, config::StartError> {
-    // Clients see what the generator draws, so the hash's secret does not come from it.
-    let mut entropy = UnwrapErr(SysRng);
-    commands::engine(config, Hasher::new(&mut entropy), SmallRng::seed_from_u64(entropy.random()))
+    let hasher = match config.enable_kermes_command {
+        // Clients see what the generator draws, so the hash's secret does not come from it.
+        Permission::No => Hasher::new(&mut UnwrapErr(SysRng)),
+        // A random pick depends on where the members lie, which a seed could not change later.
+        Permission::Yes | Permission::Local => Hasher::new(&mut SmallRng::seed_from_u64(0)),
+    };
+    commands::engine(config, hasher, commands::unpredictable_rng())
 }

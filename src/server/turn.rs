@@ -113,7 +113,11 @@ impl Network {
 
     pub fn deliver(&mut self, guest: &mut dyn Guest) {
         guest.commit(self);
-        guest.drain_output(&mut |client, output| self.lanes.order(client, Order::Send(client, output)));
+        guest.drain_output(&mut |client, output| {
+            if let Some(output) = self.levers.pass(client, output) {
+                self.lanes.order(client, Order::Send(client, output));
+            }
+        });
         self.lanes.post_orders();
     }
 
@@ -138,8 +142,12 @@ impl Network {
             let name = if signal == SIGINT { "SIGINT" } else { "SIGTERM" };
             guest.core().log.warning(format_args!("Received {name} scheduling shutdown..."));
             let config = &guest.core().config;
-            self.agenda.stop =
-                Some(if signal == SIGINT { config.shutdown_on_sigint } else { config.shutdown_on_sigterm });
+            self.agenda.stop = Some(match signal {
+                // As in Redis, a second Ctrl-C does not wait for a script to end.
+                SIGINT if self.agenda.stop.is_some() => ShutdownOptions::all() - ShutdownOptions::SAVE,
+                SIGINT => config.shutdown_on_sigint,
+                _ => config.shutdown_on_sigterm,
+            });
         }
     }
 

@@ -17,7 +17,7 @@ fn every_command_is_described_as_in_redis() {
         redis.call(&["HELLO", protocol]);
         let names = names_in(&kermes.call(&["COMMAND"]));
         assert!(names.iter().any(|name| name == "get"), "COMMAND lists {names:?}");
-        for name in names {
+        for name in names.into_iter().filter(|name| !name.starts_with("kermes")) {
             let (actual, expected) = (description(&mut kermes, &name), description(&mut redis, &name));
             for ((part, actual), (_, expected)) in
                 actual.iter().zip(&expected).filter(|(one, other)| one != other)

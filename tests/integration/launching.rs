@@ -140,6 +140,17 @@ fn a_signal_saves_as_its_setting_says() {
 }
 
 #[test]
+fn a_second_interrupt_gives_up_the_save_that_a_script_holds_back() {
+    let mut server = Server::start(&Program::kermes(), &["--save", "900 1", "--busy-reply-threshold", "1"]);
+    server.connect().send_raw(b"EVAL 'while true do end' 0\r\n").unwrap();
+    for line in ["Slow script", "Received SIGINT"] {
+        assert!(server.wait_for_log(line));
+        server.signal(Signal::INT);
+    }
+    assert!(server.wait().success() && !server.directory().join("dump.rdb").exists());
+}
+
+#[test]
 fn the_end_of_standard_input_can_stop_the_server() {
     let directory = tempfile::tempdir().unwrap();
     let output = Command::new(Program::kermes().0)

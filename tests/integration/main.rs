@@ -4,7 +4,9 @@
 mod support;
 
 mod command_table;
+mod control;
 mod differential;
+mod embedded;
 mod in_process;
 mod launching;
 mod memory;

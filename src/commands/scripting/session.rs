@@ -156,7 +156,7 @@ impl Session<'_> {
         let (started, core) = (self.running().started, &mut *self.context.core);
         let elapsed = core.timer.rate().duration(core.timer.read() - started);
         let threshold = Duration::from_millis(core.config.busy_reply_threshold);
-        if threshold.is_zero() || elapsed < threshold {
+        if (threshold.is_zero() || elapsed < threshold) && !self.context.host.is_shutting_down() {
             return false;
         }
         let (name, millis) = (String::from_utf8_lossy(self.name), elapsed.as_millis());

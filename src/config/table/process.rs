@@ -48,6 +48,8 @@ macro_rules! process { ($($earlier:tt)*) => { rows! { $($earlier)*
     NotYet bgsave_cpulist or "bgsave_cpulist": Option<String> = None, Text, IMMUTABLE;
     /// The locale by which `SORT ALPHA` and scripts compare text.
     NotYet locale_collate: String = String::new(), Text;
+    /// Who may run `KERMES`, the command for [tests](testing.md). It also fixes the hash's secret. Not in Redis.
+    InEffect enable_kermes_command: Permission = Permission::No, OneOf, IMMUTABLE;
     /// Milliseconds that a script runs before other clients are answered `BUSY`.
     InEffect busy_reply_threshold or "lua-time-limit": u64 = 5000, Integer(0, LONG_MAX);
     /// Give scripts the Lua functions that Redis has withdrawn.

@@ -98,6 +98,8 @@ named_flags! {
         WhileSubscribed = "",
         /// It answers even a client that has turned its replies off.
         Confirms = "",
+        /// Tests steer the server with it, so no pause or injected fault stands in its way.
+        Controls = "",
     }
 }
 
