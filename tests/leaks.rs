@@ -41,6 +41,8 @@ fn allocated_bytes() -> usize {
 #[test]
 fn a_thousand_servers_in_a_row_leak_nothing() {
     const SERVERS: usize = 1000;
+    let directory = tempfile::tempdir().unwrap();
+    std::env::set_current_dir(&directory).unwrap();
     let (threads, descriptors) = (count("task"), count("fd"));
     use_a_server(0);
     let bytes = allocated_bytes();
@@ -49,6 +51,7 @@ fn a_thousand_servers_in_a_row_leak_nothing() {
     // The test harness may allocate a little meanwhile, but not a byte for each server.
     assert!(allocated_bytes() < bytes + SERVERS, "{bytes} bytes have become {}", allocated_bytes());
     assert_eq!(count("fd"), descriptors);
+    assert_eq!(fs::read_dir(&directory).unwrap().count(), 0, "files are left");
     // A thread that has been joined is listed for a moment longer.
     let started = Instant::now();
     while count("task") != threads {

@@ -17,6 +17,7 @@ pub fn configure(pairs: &[(String, String)]) -> Result<(Config, Option<Socket>),
     let mut defaults = Config {
         port,
         bind: vec![BindAddress::new("127.0.0.1")],
+        save: Vec::new(),
         enable_kermes_command: Permission::Local,
         set_proc_title: false,
         jemalloc_bg_thread: false,
