@@ -22,7 +22,7 @@ use self::subject::Subject;
 use self::support::Program;
 use self::workload::Workload;
 
-const USAGE: &str = "usage: cargo bench --bench compare -- [FILTER ...] [--rounds N] [--list]";
+const USAGE: &str = "usage: cargo bench --bench compare -- [FILTER ...] [--rounds N] [--alone] [--list]";
 const SERVERS: [&str; 3] = ["Kermes", "Redis", "Valkey"];
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -33,6 +33,8 @@ type Samples = [Vec<Sample>; SERVERS.len()];
 struct Options {
     filters: Vec<String>,
     rounds: usize,
+    /// How many of the servers are measured.
+    servers: usize,
     lists_only: bool,
 }
 
@@ -61,7 +63,7 @@ fn run(options: &Options) -> Result<()> {
         }
         return Ok(());
     }
-    let mut runner = Runner::new(options.rounds)?;
+    let mut runner = Runner::new(options)?;
     let mut failures = 0;
     for group in &groups {
         let results: Vec<_> = group.workloads.iter().map(|workload| runner.run(workload)).collect();
@@ -73,12 +75,13 @@ fn run(options: &Options) -> Result<()> {
 
 impl Options {
     fn parse() -> Result<Self> {
-        let mut options = Self { filters: Vec::new(), rounds: 3, lists_only: false };
+        let mut options = Self { filters: Vec::new(), rounds: 3, servers: SERVERS.len(), lists_only: false };
         let mut arguments = env::args().skip(1);
         while let Some(argument) = arguments.next() {
             match argument.as_str() {
                 // Cargo adds this one.
                 "--bench" => {}
+                "--alone" => options.servers = 1,
                 "--list" => options.lists_only = true,
                 "--rounds" => {
                     let rounds = arguments.next().and_then(|text| text.parse().ok());
@@ -100,27 +103,32 @@ struct Runner {
     host: Host,
     programs: [Program; SERVERS.len()],
     rounds: usize,
+    servers: usize,
     /// The servers of the last workload, which the next reuses if it has the same set-up.
     running: [Option<Subject>; SERVERS.len()],
 }
 
 impl Runner {
-    fn new(rounds: usize) -> Result<Self> {
+    fn new(&Options { rounds, servers, .. }: &Options) -> Result<Self> {
         let programs = [Program::kermes(), Program::redis(), Program::named_by("VALKEY_SERVER")];
-        Ok(Self { host: Host::claim()?, programs, rounds, running: Default::default() })
+        Ok(Self { host: Host::claim()?, programs, rounds, servers, running: Default::default() })
     }
 
     fn run(&mut self, workload: &Workload) -> Result<Samples> {
         eprintln!("measuring {}", workload.name);
         if let Measure::Churn = workload.measure {
             let start = |program| Subject::start(&self.host, program, workload.setup);
-            let figures = cache::churn(&mut self.programs.iter().map(start).collect::<Result<Vec<_>>>()?)?;
-            return Ok(std::array::from_fn(|server| vec![Sample { figure: figures[server], details: None }]));
+            let figures = cache::churn(
+                &mut self.programs[..self.servers].iter().map(start).collect::<Result<Vec<_>>>()?,
+            )?;
+            return Ok(std::array::from_fn(|server| {
+                Vec::from_iter(figures.get(server).map(|&figure| Sample { figure, details: None }))
+            }));
         }
         let mut samples = Samples::default();
         for round in 0..workload.measure.rounds(self.rounds) {
             // Taking turns, and turns at going first, spreads the machine's drift over all three.
-            for server in (0..SERVERS.len()).map(|turn| (round + turn) % SERVERS.len()) {
+            for server in (0..self.servers).map(|turn| (round + turn) % self.servers) {
                 let sample = self.sample(workload, server);
                 samples[server].extend(sample.map_err(|error| format!("{}: {error}", SERVERS[server]))?);
             }

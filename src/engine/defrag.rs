@@ -3,28 +3,61 @@
 use super::Context;
 use crate::config::Config;
 use crate::keyspace::Pass;
-use crate::sys::{self, Mover, Ticks, UnixMillis};
+use crate::sys::{self, HeapUsage, Mover, Ticks, UnixMillis};
 
 const CHECK_MILLIS: i64 = 100;
-const KEYS_PER_TIME_CHECK: usize = 16;
+const KEYS_PER_TIME_CHECK: usize = 4;
 
 #[derive(Default)]
 pub struct Defrag {
-    /// The pass under way, and the percentage of the time that it may take.
-    running: Option<(Pass, u32)>,
+    running: Option<Run>,
     next_step: UnixMillis,
-    /// What the last pass could not mend. Another is pointless until there is much more.
+    /// The rest that steps have earned, beyond the whole milliseconds that `next_step` gives them.
+    rest_micros: u64,
+    /// What a whole pass could not mend. Another is pointless until there is much more.
     stubborn_bytes: usize,
     pub moved: u64,
     pub kept: u64,
     pub time: Ticks,
 }
 
+#[derive(Clone, Copy)]
+struct Run {
+    pass: Pass,
+    /// As it began.
+    heap: HeapUsage,
+}
+
 impl Defrag {
-    /// Zero while no pass is under way.
-    pub fn share_percent(&self) -> u32 {
-        self.running.map_or(0, |(_, percent)| percent)
+    /// The percentage of the time that the pass under way may take. Zero if there is none.
+    pub fn share_percent(&self, config: &Config) -> u32 {
+        let Some(run) = self.running.filter(|_| config.activedefrag) else { return 0 };
+        let (lower, upper) = (config.active_defrag_threshold_lower, config.active_defrag_threshold_upper);
+        let (least, most) = (config.active_defrag_cycle_min, config.active_defrag_cycle_max);
+        let span = upper.saturating_sub(lower).max(1);
+        least + most.saturating_sub(least) * waste_percent(run.heap).saturating_sub(lower).min(span) / span
     }
+
+    /// `None` if the heap is packed well enough.
+    fn begin(&mut self, config: &Config) -> Option<Run> {
+        let heap = sys::heap_usage()?;
+        self.stubborn_bytes = self.stubborn_bytes.min(heap.wasted());
+        let is_needed = heap.wasted() >= config.active_defrag_ignore_bytes
+            && waste_percent(heap) >= config.active_defrag_threshold_lower
+            && heap.wasted() > self.stubborn_bytes / 4 * 5;
+        is_needed.then(|| Run { pass: Pass::default(), heap })
+    }
+
+    /// Waste that has shrunk may shrink further, and what has grown may lie behind the pass.
+    fn end(&mut self, run: Run) {
+        let (before, after) = (run.heap.wasted(), sys::heap_usage().map_or(0, HeapUsage::wasted));
+        self.stubborn_bytes = if before.abs_diff(after) <= before / 8 { after } else { 0 };
+        self.running = None;
+    }
+}
+
+fn waste_percent(heap: HeapUsage) -> u32 {
+    u32::try_from(heap.wasted() * 100 / heap.allocated.max(1)).unwrap_or(u32::MAX)
 }
 
 impl<S> Context<'_, S> {
@@ -41,51 +74,31 @@ impl<S> Context<'_, S> {
         defrag.next_step = now.plus_millis(CHECK_MILLIS);
         // While a child shares the heap, moving a block would copy two pages.
         if !self.core.memory.is_shared_with_child {
-            defrag.running =
-                defrag.running.or_else(|| Some((Pass::default(), defrag.share_needed(&self.core.config)?)));
+            defrag.running = defrag.running.or_else(|| defrag.begin(&self.core.config));
             self.step();
         }
         self.core.defrag.next_step
     }
 
     fn step(&mut self) {
-        let Some((mut pass, percent)) = self.core.defrag.running else { return };
+        let Some(mut run) = self.core.defrag.running else { return };
         let (started, Some(mut mover)) = (self.core.timer.read(), Mover::start()) else { return };
         let whole_size_max = self.core.config.active_defrag_max_scan_fields;
         let mut has_more = true;
         while has_more && !self.core.timer.step_is_over(started) {
-            has_more =
-                (0..KEYS_PER_TIME_CHECK).all(|_| self.db.defragment(&mut pass, whole_size_max, &mut mover));
+            has_more = (0..KEYS_PER_TIME_CHECK)
+                .all(|_| self.db.defragment(&mut run.pass, whole_size_max, &mut mover));
         }
-        let defrag = &mut self.core.defrag;
+        let (elapsed, defrag) = (self.core.timer.read() - started, &mut self.core.defrag);
         (defrag.moved, defrag.kept) = (defrag.moved + mover.moved, defrag.kept + mover.kept);
-        defrag.time += self.core.timer.last_reading() - started;
-        defrag.running = has_more.then_some((pass, percent));
-        if has_more {
-            // A step takes half a millisecond.
-            defrag.next_step = self.db.now().plus_millis(i64::from(50 / percent.max(1)));
-        } else {
-            defrag.stubborn_bytes = sys::heap_usage().map_or(0, |heap| heap.active - heap.allocated);
+        defrag.time += elapsed;
+        if !has_more {
+            return defrag.end(run);
         }
-    }
-}
-
-impl Defrag {
-    /// `None` if the heap is packed well enough.
-    fn share_needed(&mut self, config: &Config) -> Option<u32> {
-        let heap = sys::heap_usage()?;
-        let wasted = heap.active.saturating_sub(heap.allocated);
-        self.stubborn_bytes = self.stubborn_bytes.min(wasted);
-        let percent = u32::try_from(wasted * 100 / heap.allocated).unwrap_or(u32::MAX);
-        let (lower, upper) = (config.active_defrag_threshold_lower, config.active_defrag_threshold_upper);
-        if wasted < config.active_defrag_ignore_bytes
-            || percent < lower
-            || wasted <= self.stubborn_bytes / 4 * 5
-        {
-            return None;
-        }
-        let (least, most) = (config.active_defrag_cycle_min, config.active_defrag_cycle_max);
-        let span = upper.saturating_sub(lower).max(1);
-        Some(least + most.saturating_sub(least) * (percent - lower).min(span) / span)
+        defrag.running = Some(run);
+        let micros = self.core.timer.rate().duration(elapsed).as_micros() as u64;
+        defrag.rest_micros += micros * 100 / u64::from(defrag.share_percent(&self.core.config));
+        defrag.next_step = self.db.now().plus_millis(CHECK_MILLIS.min((defrag.rest_micros / 1000) as i64));
+        defrag.rest_micros %= 1000;
     }
 }

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use super::screen::Conditions;
-use super::{Cause, Context};
+use super::{Cause, Context, Core};
 use crate::config::MaxmemoryPolicy;
+use crate::keyspace::Eviction;
 use crate::sys::{self, UnixMillis};
 
 const EVICTIONS_PER_TIME_CHECK: usize = 16;
@@ -34,16 +35,19 @@ enum Room {
     None,
 }
 
+impl Core {
+    /// What is in use but does not count against the limit.
+    #[inline]
+    pub fn exempt_bytes(&self) -> usize {
+        self.memory.log_bytes + self.memory.replica_bytes + self.stream.buffered_bytes()
+    }
+}
+
 impl<S> Context<'_, S> {
     /// What counts against the limit. No key should go in the place of what is being freed anyway.
     #[inline]
     pub fn limited_bytes(&self) -> usize {
-        sys::allocated_bytes().saturating_sub(
-            self.core.memory.log_bytes
-                + self.core.memory.replica_bytes
-                + self.core.stream.buffered_bytes()
-                + self.db.disposal.pending_bytes(),
-        )
+        sys::lasting_bytes().saturating_sub(self.core.exempt_bytes())
     }
 
     /// Evicts as needed before a request, and says whether that may use more memory.
@@ -70,7 +74,7 @@ impl<S> Context<'_, S> {
     }
 
     #[inline(never)]
-    fn evict_down_to(&mut self, limit: usize) -> Room {
+    fn evict_down_to(&mut self, mut limit: usize) -> Room {
         let (policy, samples) = (self.core.config.maxmemory_policy, self.core.config.maxmemory_samples);
         let started = self.core.timer.last_reading();
         let mut evictions = 0;
@@ -86,12 +90,17 @@ impl<S> Context<'_, S> {
                 self.core.memory.interim_limit = self.limited_bytes();
                 return Room::Coming;
             }
-            if !self.db.evict(policy, samples) {
+            if self.db.evict(policy, samples) == Eviction::Impossible {
                 return Room::None;
             }
             if !self.db.journal.is_empty() {
+                // News of an eviction can take more than the key did, until it has been sent. Evicting
+                // to make up for that would never end.
+                let before = self.limited_bytes();
                 self.apply_effects(Cause::Server);
                 self.finish_unit();
+                limit += self.limited_bytes().saturating_sub(before);
+                self.core.memory.interim_limit = limit;
             }
         }
         Room::Enough

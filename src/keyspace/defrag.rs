@@ -10,6 +10,7 @@ pub struct Pass {
     database: usize,
     slot: usize,
     within_value: Progress,
+    has_moved_part: bool,
 }
 
 impl Keyspace {
@@ -17,12 +18,18 @@ impl Keyspace {
     /// False at the end of the pass.
     pub fn defragment(&mut self, pass: &mut Pass, whole_size_max: usize, mover: &mut Mover) -> bool {
         let Some(database) = self.databases.get_mut(pass.database) else { return false };
-        match database.keys.next_from(&mut pass.slot) {
-            None => *pass = Pass { database: pass.database + 1, ..Pass::default() },
-            Some(entry) => match entry.compact(pass.within_value, whole_size_max, mover) {
-                Some(progress) => pass.within_value = progress,
-                None => (pass.slot, pass.within_value) = (pass.slot + 1, Progress::default()),
-            },
+        let Some(entry) = database.keys.next_to_compact(&mut pass.slot, mover) else {
+            *pass = Pass { database: pass.database + 1, ..Pass::default() };
+            return true;
+        };
+        let moved = mover.moved;
+        let progress = entry.compact(pass.within_value, whole_size_max, mover);
+        pass.has_moved_part |= mover.moved > moved;
+        if let Some(progress) = progress {
+            pass.within_value = progress;
+        } else {
+            *if pass.has_moved_part { &mut self.stats.moved_keys } else { &mut self.stats.kept_keys } += 1;
+            *pass = Pass { database: pass.database, slot: pass.slot + 1, ..Pass::default() };
         }
         true
     }

@@ -4,13 +4,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use super::Database;
+use crate::collections::footprint::extrapolated;
 use crate::config::Config;
-use crate::sys::{self, Urgency, Worker};
+use crate::sys::{Urgency, Worker, WriteOff};
 use crate::value::{Entry, Kind, Value};
 
 /// Handing a value over costs about as much as freeing this many elements.
 const QUICK_ELEMENTS_MAX: usize = 64;
-const QUICK_STRING_BYTES_MAX: usize = 1 << 20;
+const QUICK_BYTES_MAX: usize = 1 << 20;
+/// On a busy core the thread can fall ever further behind. So once this much is waiting, a value
+/// that is a small share of it is freed on the spot.
+const BACKLOG_BYTES_MAX: usize = 64 << 20;
+const BACKLOG_SHARE: usize = 64;
 /// How many parts of a value are measured to estimate the whole.
 const SAMPLES: usize = 16;
 
@@ -35,9 +40,13 @@ pub enum Freeing {
 #[derive(Default)]
 struct Progress {
     pending: AtomicUsize,
-    pending_bytes: AtomicUsize,
+    /// Of single values, and not of whole databases.
+    backlog_bytes: AtomicUsize,
+    pending_databases: AtomicUsize,
     freed: AtomicU64,
 }
+
+type Gauge = fn(&Progress) -> &AtomicUsize;
 
 pub struct Disposal {
     /// By reason.
@@ -67,10 +76,8 @@ impl Disposal {
         self.progress.pending.load(Ordering::Acquire)
     }
 
-    /// An estimate of the memory that they take.
-    #[inline]
-    pub fn pending_bytes(&self) -> usize {
-        self.progress.pending_bytes.load(Ordering::Acquire)
+    pub fn is_flushing(&self) -> bool {
+        self.progress.pending_databases.load(Ordering::Acquire) > 0
     }
 
     pub fn freed(&self) -> u64 {
@@ -90,35 +97,43 @@ impl Disposal {
 
     #[inline(never)]
     fn discard_large(&mut self, entry: Entry, reason: Reason) {
-        let quick_max =
-            if entry.kind() == Kind::String { QUICK_STRING_BYTES_MAX } else { QUICK_ELEMENTS_MAX };
-        // A stream may be empty and still have long pending lists.
-        let is_slow = entry.size() > quick_max || entry.kind() == Kind::Stream;
-        if is_slow && self.is_lazy[reason as usize] {
-            let bytes = entry.memory_bytes(SAMPLES);
-            self.hand_over(entry, 1, bytes);
+        if !self.is_lazy[reason as usize] {
+            return;
+        }
+        let (bytes, backlog) =
+            (entry.memory_bytes(SAMPLES), self.progress.backlog_bytes.load(Ordering::Relaxed));
+        let is_slow =
+            bytes > QUICK_BYTES_MAX || entry.kind() != Kind::String && entry.size() > QUICK_ELEMENTS_MAX;
+        if is_slow && backlog < BACKLOG_BYTES_MAX.max(bytes.saturating_mul(BACKLOG_SHARE)) {
+            self.hand_over(entry, 1, bytes, (|progress| &progress.backlog_bytes, bytes));
         }
     }
 
     pub(super) fn discard_database(&mut self, database: Database, freeing: Freeing) {
         let keys = database.keys().len();
         if freeing == Freeing::InBackground && keys > 0 {
-            let sizes = database.keys().iter().take(SAMPLES).map(|entry| entry.memory_bytes(SAMPLES));
-            let bytes = sizes.sum::<usize>() / keys.min(SAMPLES) * keys + database.keys().table_bytes();
-            self.hand_over(database, keys, bytes);
+            let sizes = database.keys().iter().map(|entry| entry.memory_bytes(SAMPLES));
+            let bytes = extrapolated(sizes, SAMPLES) + database.keys().table_bytes();
+            self.hand_over(database, keys, bytes, (|progress| &progress.pending_databases, 1));
         }
     }
 
-    fn hand_over(&mut self, garbage: impl Send + 'static, values: usize, bytes: usize) {
-        let progress = Arc::clone(&self.progress);
+    /// `gauge` is higher by `amount` until the garbage has gone.
+    fn hand_over(
+        &mut self,
+        garbage: impl Send + 'static,
+        values: usize,
+        bytes: usize,
+        (gauge, amount): (Gauge, usize),
+    ) {
+        let (progress, write_off) = (Arc::clone(&self.progress), WriteOff::new(bytes));
         progress.pending.fetch_add(values, Ordering::Relaxed);
-        progress.pending_bytes.fetch_add(bytes, Ordering::Relaxed);
+        gauge(&progress).fetch_add(amount, Ordering::Relaxed);
         self.worker.run(move || {
-            drop(garbage);
-            sys::settle_heap_balance();
+            write_off.free(garbage);
             progress.freed.fetch_add(values as u64, Ordering::Relaxed);
-            progress.pending_bytes.fetch_sub(bytes, Ordering::Release);
             progress.pending.fetch_sub(values, Ordering::Release);
+            gauge(&progress).fetch_sub(amount, Ordering::Release);
         });
     }
 }

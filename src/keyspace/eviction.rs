@@ -13,6 +13,16 @@ use crate::sys::UnixMillis;
 use crate::value::Entry;
 
 const POOL_SIZE: usize = 16;
+/// Keys with deadlines may hide among millions of buckets whose bounds are stale, or are for hash fields.
+const STEPS_PER_SAMPLE_MAX: usize = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Eviction {
+    Done,
+    /// A key may go, but none has been found yet.
+    Searching,
+    Impossible,
+}
 
 #[derive(Clone, Copy)]
 struct Candidate {
@@ -42,26 +52,25 @@ struct Policy {
 }
 
 impl Keyspace {
-    /// Deletes one key, having looked at about `samples` more in each database. False if `policy`
-    /// allows none to go.
-    pub fn evict(&mut self, policy: MaxmemoryPolicy, samples: usize) -> bool {
-        let Some(policy) = Policy::new(policy) else { return false };
-        while self.fill_pool(policy, samples) {
-            while let Some(Candidate { score, db, spot }) = self.pool.candidates.pop() {
-                let keys = &self.databases[db.number()].keys;
-                if let Some(entry) =
-                    keys.at_spot(spot).filter(|entry| policy.score(entry, &self.usage) >= Some(score))
-                {
-                    let place = keys.place_of(entry);
-                    let entry = self.databases[db.number()].remove(place);
-                    self.journal.record(db, entry.key(), Event::EVICTED, 0);
-                    self.disposal.discard(entry, Reason::Eviction);
-                    self.stats.evicted += 1;
-                    return true;
-                }
+    /// Deletes one key, having looked at about `samples` more in each database.
+    pub fn evict(&mut self, policy: MaxmemoryPolicy, samples: usize) -> Eviction {
+        let Some(policy) = Policy::new(policy).filter(|&policy| self.fill_pool(policy, samples)) else {
+            return Eviction::Impossible;
+        };
+        while let Some(Candidate { score, db, spot }) = self.pool.candidates.pop() {
+            let keys = &self.databases[db.number()].keys;
+            if let Some(entry) =
+                keys.at_spot(spot).filter(|entry| policy.score(entry, &self.usage) >= Some(score))
+            {
+                let place = keys.place_of(entry);
+                let entry = self.databases[db.number()].remove(place);
+                self.journal.record(db, entry.key(), Event::EVICTED, 0);
+                self.disposal.discard(entry, Reason::Eviction);
+                self.stats.evicted += 1;
+                return Eviction::Done;
             }
         }
-        false
+        Eviction::Searching
     }
 
     /// Returns whether there is any key that the policy may evict.
@@ -70,14 +79,15 @@ impl Keyspace {
         for (db, database) in (0..).map(DbIndex).zip(&mut self.databases) {
             let eligible =
                 if policy.among == Among::All { database.keys.len() } else { database.keys_with_deadline() };
-            let mut seen = 0;
-            while seen < samples.min(eligible) {
+            let (mut seen, mut steps) = (0, 0);
+            while seen < samples.min(eligible) && steps < samples * STEPS_PER_SAMPLE_MAX {
                 database.keys.sample(&mut database.hand, policy.among, |spot, entry| {
                     if let Some(score) = policy.score(entry, &self.usage) {
                         self.pool.offer(Candidate { score, db, spot });
                         seen += 1;
                     }
                 });
+                steps += 1;
             }
             has_any |= eligible > 0;
         }

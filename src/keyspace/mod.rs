@@ -19,6 +19,7 @@ pub use database::Database;
 pub use defrag::Pass;
 pub use disposal::{Disposal, Freeing, Reason};
 pub use edit::{Changes, Edit};
+pub use eviction::Eviction;
 pub use expiry::Hold;
 pub use journal::{Change, Class, Event, FieldNames, Journal, Listener, Touched};
 use rand::Rng;
@@ -52,6 +53,9 @@ pub struct KeyspaceStats {
     pub expired_actively: u64,
     pub expired_fields: u64,
     pub expired_fields_actively: u64,
+    /// Keys of which defragmenting has moved some part, and those that it has left alone.
+    pub moved_keys: u64,
+    pub kept_keys: u64,
 }
 
 /// All databases, as seen from the selected one at one instant.

@@ -1,7 +1,7 @@
 //! jemalloc as a global allocator. The binary installs it; the library never does.
 
 use std::alloc::{GlobalAlloc, Layout};
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr;
 
 use tikv_jemalloc_sys as jemalloc;
@@ -77,6 +77,23 @@ pub struct HeapUsage {
     pub resident: usize,
 }
 
+impl HeapUsage {
+    /// What is free but cannot be given back, because it lies between live blocks.
+    pub fn wasted(self) -> usize {
+        self.active.saturating_sub(self.allocated)
+    }
+}
+
+/// One of jemalloc's statistics, or its page size.
+pub fn allocator_figure(name: &[u8]) -> Option<usize> {
+    // Merely reading some other controls changes the allocator.
+    let name = CString::new(name).ok().filter(|_| name.starts_with(b"stats.") || name == b"arenas.page")?;
+    let mut figure = 0usize;
+    heap_usage()?;
+    // SAFETY: these controls are plain numbers, and jemalloc writes no more than there is room for.
+    unsafe { jemalloc_call(&name, Some(&mut figure), None::<&mut ()>) }.then_some(figure)
+}
+
 /// `None` if [`Jemalloc`] is not the program's allocator.
 pub fn heap_usage() -> Option<HeapUsage> {
     let statistic = |name| {
@@ -121,15 +138,15 @@ pub(super) fn set_flag(name: &CStr, mut is_on: bool) {
     unsafe { jemalloc_call(name, None::<&mut ()>, Some(&mut is_on)) };
 }
 
-/// A control that fails leaves `output` as it was.
+/// Returns whether the control has worked.
 ///
 /// # Safety
 /// The two types are those that the control writes and reads.
-pub(super) unsafe fn jemalloc_call<O, I>(name: &CStr, output: Option<&mut O>, input: Option<&mut I>) {
+unsafe fn jemalloc_call<O, I>(name: &CStr, output: Option<&mut O>, input: Option<&mut I>) -> bool {
     let (mut output_len, input_len) = (size_of::<O>(), input.as_ref().map_or(0, |_| size_of::<I>()));
     let (output, output_len) =
         output.map_or((ptr::null_mut(), ptr::null_mut()), |output| (&raw mut *output, &raw mut output_len));
     let input = input.map_or(ptr::null_mut(), ptr::from_mut);
     // SAFETY: the pointers are null or valid for the lengths given.
-    unsafe { jemalloc::mallctl(name.as_ptr(), output.cast(), output_len, input.cast(), input_len) };
+    unsafe { jemalloc::mallctl(name.as_ptr(), output.cast(), output_len, input.cast(), input_len) == 0 }
 }

@@ -3,6 +3,9 @@
 //! Each thread keeps its own balance, and moves it to the shared total only when it has grown
 //! large or the thread goes idle. So counting costs no atomic operation, and a thread that asks gets
 //! a figure that is exact for all that it has done itself.
+//!
+//! A second total leaves out what has been [written off](WriteOff). It falls when a value is handed
+//! to another thread, and stands still while that thread frees it.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicIsize, Ordering};
@@ -10,9 +13,12 @@ use std::sync::atomic::{AtomicIsize, Ordering};
 const UNSETTLED_BYTES_MAX: usize = 64 * 1024;
 
 static TOTAL: AtomicIsize = AtomicIsize::new(0);
+static LASTING: AtomicIsize = AtomicIsize::new(0);
 
 thread_local! {
     static BALANCE: Cell<isize> = const { Cell::new(0) };
+    /// What is left of the write-off that this thread is carrying out.
+    static WRITTEN_OFF: Cell<isize> = const { Cell::new(0) };
 }
 
 #[inline(always)]
@@ -27,11 +33,40 @@ pub(super) fn record(bytes: isize) {
 /// Makes what this thread has allocated and freed visible to the others.
 #[inline(never)]
 pub fn settle_heap_balance() {
-    TOTAL.fetch_add(BALANCE.take(), Ordering::Relaxed);
+    let balance = BALANCE.take();
+    let foreseen = (-balance).clamp(0, WRITTEN_OFF.get());
+    WRITTEN_OFF.set(WRITTEN_OFF.get() - foreseen);
+    TOTAL.fetch_add(balance, Ordering::Relaxed);
+    LASTING.fetch_add(balance + foreseen, Ordering::Relaxed);
 }
 
 /// Zero if [`Jemalloc`](super::Jemalloc) is not the program's allocator.
 #[inline]
 pub fn allocated_bytes() -> usize {
     (TOTAL.load(Ordering::Relaxed) + BALANCE.get()).max(0).cast_unsigned()
+}
+
+/// As [`allocated_bytes`], without those that are about to be freed.
+#[inline]
+pub fn lasting_bytes() -> usize {
+    (LASTING.load(Ordering::Relaxed) + BALANCE.get()).max(0).cast_unsigned()
+}
+
+/// An estimate of what some garbage takes. Freeing it puts right whatever the estimate was out by.
+#[must_use]
+pub struct WriteOff(isize);
+
+impl WriteOff {
+    pub fn new(bytes: usize) -> Self {
+        let bytes = bytes.min(lasting_bytes()).cast_signed();
+        LASTING.fetch_sub(bytes, Ordering::Relaxed);
+        Self(bytes)
+    }
+
+    pub fn free<T>(self, garbage: T) {
+        WRITTEN_OFF.set(self.0);
+        drop(garbage);
+        settle_heap_balance();
+        LASTING.fetch_add(WRITTEN_OFF.take(), Ordering::Relaxed);
+    }
 }

@@ -19,13 +19,15 @@ mod title;
 mod worker;
 
 pub use address::{Address, size_class};
-pub use allocator::{HeapUsage, Jemalloc, heap_report, heap_usage, purge_heap, purge_in_background};
+pub use allocator::{
+    HeapUsage, Jemalloc, allocator_figure, heap_report, heap_usage, purge_heap, purge_in_background,
+};
 pub use copy::{Short, append_framed, copy_bytes};
 pub use daemon::{Daemon, ignore_hangups, send_datagram};
 pub use fork::{Child, ChildReport, unshared_bytes};
 #[cfg(target_os = "linux")]
 pub use huge_pages::{PageKeeper, restore_huge_pages, use_huge_pages};
-pub use ledger::{allocated_bytes, settle_heap_balance};
+pub use ledger::{WriteOff, allocated_bytes, lasting_bytes, settle_heap_balance};
 pub use mover::Mover;
 pub use prefetch::prefetch;
 pub use process::{

@@ -1,22 +1,30 @@
 //! Finding the blocks that keep mostly empty pages from being given back.
 
-use super::allocator::{jemalloc_call, set_flag};
+use std::ptr;
+
+use tikv_jemalloc_sys::{mallctlbymib, mallctlnametomib};
+
+use super::allocator::set_flag;
 
 /// Judges blocks for defragmenting. While it lives, this thread allocates without its cache, so that
 /// a copy of a block lands in the slab that jemalloc is filling. Copying is all that moving takes.
 pub struct Mover {
     pub moved: u64,
     pub kept: u64,
+    /// The control that describes a block's slab, by number, which is quicker than by name.
+    query: [usize; 3],
     this_thread_only: std::marker::PhantomData<*const ()>,
 }
 
 impl Mover {
     /// `None` if [`Jemalloc`](super::Jemalloc) is not the program's allocator.
     pub fn start() -> Option<Self> {
-        (super::allocated_bytes() > 0).then(|| {
-            set_flag(c"thread.tcache.enabled", false);
-            Self { moved: 0, kept: 0, this_thread_only: std::marker::PhantomData }
-        })
+        let (name, mut query) = (c"experimental.utilization.batch_query", [0; 3]);
+        // SAFETY: `query` has room for as many numbers as it is said to.
+        let look_up = || unsafe { mallctlnametomib(name.as_ptr(), query.as_mut_ptr(), &mut query.len()) };
+        (super::allocated_bytes() > 0).then(look_up).filter(|&error| error == 0)?;
+        set_flag(c"thread.tcache.enabled", false);
+        Some(Self { moved: 0, kept: 0, query, this_thread_only: std::marker::PhantomData })
     }
 
     /// Whether the block shares its slab with much free room. If so, it is counted as moved.
@@ -26,7 +34,11 @@ impl Mover {
     pub unsafe fn is_stray(&mut self, mut block: *const u8) -> bool {
         let mut slab = [0usize; 3];
         // SAFETY: this control reads an array of live pointers, and writes three `size_t` for each.
-        unsafe { jemalloc_call(c"experimental.utilization.batch_query", Some(&mut slab), Some(&mut block)) };
+        unsafe {
+            let (output, input) = (ptr::from_mut(&mut slab).cast(), ptr::from_mut(&mut block).cast());
+            let (mut output_len, input_len) = (size_of_val(&slab), size_of_val(&block));
+            mallctlbymib(self.query.as_ptr(), self.query.len(), output, &mut output_len, input, input_len);
+        }
         let [free, regions, _] = slab;
         let is_stray = free * 16 > regions;
         *if is_stray { &mut self.moved } else { &mut self.kept } += 1;

@@ -285,23 +285,25 @@ impl Entry {
             + large.map_or(0, |large| size_class(size_of_val(large)) + large.heap_bytes(samples))
     }
 
-    /// Moves stray blocks, as [`Footprint::compact`] does. A boxed value of at most `whole_size_max`
-    /// elements is copied whole if its box is stray, since its other blocks are as old.
+    /// Moves stray blocks, as [`Footprint::compact`] does. A small boxed value, of at most `whole_size_max`
+    /// elements, is copied whole if its box is stray, since its other blocks are as old.
     pub fn compact(
         &mut self,
         progress: Progress,
         whole_size_max: usize,
         mover: &mut Mover,
     ) -> Option<Progress> {
+        const WHOLE_BYTES_MAX: usize = 64 << 10;
         let is_start = progress == Progress::default();
         // SAFETY: the entry owns its block.
         if is_start && unsafe { mover.is_stray(self.0.get()) } {
             self.move_to(self.copy_bits(self.key(), self.deadline(), self.shape().payload_len));
         }
         let large = self.large()?;
+        let is_small = || self.size() <= whole_size_max && self.memory_bytes(8) <= WHOLE_BYTES_MAX;
         // SAFETY: the entry owns the box, and is borrowed exclusively.
         unsafe {
-            if is_start && self.size() <= whole_size_max && mover.is_stray(large.cast()) {
+            if is_start && is_small() && mover.is_stray(large.cast()) {
                 self.set_box((*large).duplicate());
                 return None;
             }

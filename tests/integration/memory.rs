@@ -106,12 +106,21 @@ fn defragmenting_packs_keys_and_members_and_changes_nothing() {
     each(&mut client, 0..40_000, set);
     each(&mut client, 0..40_000, |name| encode(&[b"HSET", &b"hash"[..], name, &VALUE]));
     each(&mut client, 0..40_000, |name| encode(&[b"ZADD", &b"ranks"[..], name, &long(name)]));
+    each(&mut client, 0..40_000, |name| encode(&[b"ARSET", &b"array"[..], name, &VALUE]));
+    each(&mut client, 0..40_000, |name| {
+        encode(&[&b"ARDEL"[..], b"array", if doomed(name) == name { name } else { b"1" }])
+    });
     each(&mut client, 0..40_000, |name| encode(&[b"DEL", &doomed(name)[..]]));
     each(&mut client, 0..40_000, |name| encode(&[b"HDEL", &b"hash"[..], &doomed(name)]));
     each(&mut client, 0..40_000, |name| encode(&[b"ZREM", &b"ranks"[..], &long(&doomed(name))]));
     let contents = |client: &mut Client| {
-        [&["HGETALL", "hash"][..], &["ZRANGE", "ranks", "0", "-1"], &["MGET", "5", "39990"]]
-            .map(|command| client.call(command))
+        [
+            &["HGETALL", "hash"][..],
+            &["ZRANGE", "ranks", "0", "-1"],
+            &["MGET", "5", "39990"],
+            &["ARGETRANGE", "array", "0", "39999"],
+        ]
+        .map(|command| client.call(command))
     };
     let (before, wasted) = (contents(&mut client), number(&mut client, "allocator_frag_bytes"));
     assert!(wasted > 10_000_000, "{wasted}");
@@ -145,4 +154,74 @@ fn memory_usage_agrees_with_what_a_key_really_takes() {
         assert!((real - estimate).abs() < 20_000 + real / 20, "{command}: {estimate} for {real}");
         client.call(&["FLUSHALL", "SYNC"]);
     }
+}
+
+#[test]
+fn a_flush_that_waits_replies_once_the_memory_is_free_and_runs_once() {
+    let server = Server::start(&Program::kermes(), &[]);
+    let (mut client, mut other) = (server.connect(), server.connect());
+    let empty = number(&mut client, "used_memory");
+    each(&mut client, 0..200_000, set);
+    client.send_raw(b"FLUSHALL SYNC\r\n").unwrap();
+    while other.call(&["DBSIZE"]).integer() > 0 {}
+    other.call(&["SET", "later", "x"]);
+    assert_eq!(client.read().unwrap(), "+OK\r\n");
+    assert!(number(&mut client, "used_memory") < empty + 200_000);
+    assert_eq!((number(&mut client, "lazyfreed_objects"), client.call(&["DBSIZE"]).integer()), (200_000, 1));
+}
+
+#[test]
+fn a_few_large_elements_are_freed_in_the_background_too() {
+    let server = Server::start(&Program::kermes(), &[]);
+    let mut client = server.connect();
+    client.call(&["HSET", "large", "field", &"x".repeat(2 << 20)]);
+    client.call(&["XADD", "small", "*", "field", "x"]);
+    client.call(&["DEL", "small", "large"]);
+    client.wait_for_info("lazyfree_pending_objects", "0");
+    assert_eq!(number(&mut client, "lazyfreed_objects"), 1);
+}
+
+#[test]
+fn telling_clients_of_evictions_does_not_evict_everything() {
+    let server = Server::start(&Program::kermes(), &["--maxmemory-policy", "allkeys-lru"]);
+    let (mut client, mut readers) = (server.connect(), [(); 10].map(|()| server.connect()));
+    let long = |name: &[u8]| [name, &[b'k'; 1000]].concat();
+    each(&mut client, 0..300, |name| set(&long(name)));
+    for reader in &mut readers {
+        reader.call(&["HELLO", "3"]);
+        reader.call(&["CLIENT", "TRACKING", "on"]);
+        each(reader, 0..300, |name| encode(&[b"GET", &long(name)[..]]));
+    }
+    let limit = number(&mut client, "used_memory") - 100_000;
+    client.call(&["CONFIG", "SET", "maxmemory", &limit.to_string(), "maxmemory-eviction-tenacity", "100"]);
+    let left = client.call(&["DBSIZE"]).integer();
+    assert!((200..300).contains(&left), "{left}");
+}
+
+#[test]
+fn a_growing_table_evicts_little_at_a_time() {
+    let arguments = ["--maxmemory", "16mb", "--maxmemory-policy", "allkeys-random"];
+    let server = Server::start(&Program::kermes(), &arguments);
+    let mut client = server.connect();
+    each(&mut client, 0..20_000, |key| encode(&[b"SET", key, &[b'x'; 1000]]));
+    // Small keys take the place of large ones, so the table grows sixteenfold at the limit.
+    for start in (20_000..300_000).step_by(1000) {
+        let before = number(&mut client, "evicted_keys");
+        each(&mut client, start..start + 1000, |key| encode(&[b"SET", key, b"x"]));
+        let evicted = number(&mut client, "evicted_keys") - before;
+        assert!(evicted < 2500, "{evicted} at {start}");
+    }
+    assert!(client.call(&["DBSIZE"]).integer() > 100_000);
+}
+
+#[test]
+fn a_volatile_policy_finds_a_key_among_many_that_once_had_deadlines() {
+    let server = Server::start(&Program::kermes(), &["--maxmemory-policy", "volatile-lru"]);
+    let mut client = server.connect();
+    each(&mut client, 0..50_000, |key| encode(&[b"SET", key, &VALUE, b"EX", b"1000"]));
+    each(&mut client, 1..50_000, set);
+    client.call(&["CONFIG", "SET", "maxmemory", "2mb"]);
+    client.wait_for_info("evicted_keys", "1");
+    assert!(client.call(&["SET", "more", "x"]).is_error() && client.call(&["GET", "0"]).is_null());
+    assert_eq!(client.call(&["DBSIZE"]).integer(), 49_999);
 }

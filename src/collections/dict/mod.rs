@@ -253,7 +253,7 @@ impl<T: Item + Footprint> Footprint for Dict<T> {
 
     fn compact(&mut self, progress: Progress, mover: &mut Mover) -> Option<Progress> {
         let mut slot = progress.index();
-        self.next_from(&mut slot)?.compact(Progress::default(), mover);
+        self.next_to_compact(&mut slot, mover)?.compact(Progress::default(), mover);
         Some(Progress::after(slot))
     }
 }

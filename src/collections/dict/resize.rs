@@ -55,6 +55,10 @@ impl<T: Item> Dict<T> {
         });
         let [lower, upper] = halves;
         self.segments[index] = lower;
+        if self.segments.len() == self.segments.capacity() {
+            // Under `maxmemory`, all that a large table takes at one time is evicted at one time.
+            self.segments.reserve_exact(self.segments.len().div_ceil(8));
+        }
         self.segments.push(upper);
         self.point_to(self.segments.len() - 1);
         if upper_prefix.depth == self.depth {
@@ -80,6 +84,8 @@ impl<T: Item> Dict<T> {
         }
         if self.deepest == 0 {
             self.set_directory(self.directory.iter().copied().step_by(2).collect());
+        }
+        if self.segments.len() <= self.segments.capacity() / 2 {
             self.segments.shrink_to_fit();
         }
         first

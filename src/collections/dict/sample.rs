@@ -6,7 +6,9 @@
 use super::bucket::SLOTS;
 use super::traverse::BUCKET_STRIDE;
 use super::{Dict, Item, Place};
-use crate::sys::{UnixMillis, prefetch};
+use crate::sys::{Mover, UnixMillis, prefetch};
+
+const SEGMENTS_PER_STEP_MAX: usize = 128;
 
 /// How far a round has come. Any value is valid for any dict.
 #[derive(Clone, Copy, Debug, Default)]
@@ -34,6 +36,12 @@ impl<T: Item> Dict<T> {
     /// Visits the items of the next bucket, or of none if that ends a segment.
     #[inline]
     pub fn sample(&mut self, hand: &mut Hand, among: Among, mut visit: impl FnMut(Spot, &T)) {
+        if among == Among::ItemsWithDeadlines {
+            let rest = self.segments.iter().skip(hand.segment).take(SEGMENTS_PER_STEP_MAX);
+            if let skipped @ 1.. = rest.take_while(|segment| segment.earliest == UnixMillis::NEVER).count() {
+                *hand = Hand { segment: hand.segment + skipped, step: 0 };
+            }
+        }
         let Some(segment) = self.segments.get_mut(hand.segment) else { return *hand = Hand::default() };
         let count = segment.buckets.len();
         let bucket_at = |step: usize| step.wrapping_mul(BUCKET_STRIDE) & (count - 1);
@@ -63,11 +71,21 @@ impl<T: Item> Dict<T> {
         }
     }
 
-    /// The first item in or after slot number `slot` of the whole table. Moves `slot` to it.
-    pub fn next_from(&mut self, slot: &mut usize) -> Option<&mut T> {
+    /// The first item in or after slot number `slot` of the whole table. Moves `slot` to it, and
+    /// the stray blocks of the table itself on the way.
+    pub fn next_to_compact(&mut self, slot: &mut usize, mover: &mut Mover) -> Option<&mut T> {
         let buckets = self.segments[0].buckets.len();
+        if *slot == 0 {
+            mover.renew(&mut self.directory);
+            mover.renew(&mut self.segments);
+        }
         loop {
-            let (segment, bucket) = (self.segments.get(*slot / SLOTS / buckets)?, *slot / SLOTS % buckets);
+            let (segment, bucket) =
+                (self.segments.get_mut(*slot / SLOTS / buckets)?, *slot / SLOTS % buckets);
+            if slot.is_multiple_of(SLOTS * buckets) {
+                mover.renew_slice(&mut segment.buckets);
+                mover.renew_slice(&mut segment.bounds);
+            }
             if let Some(ahead) = segment.buckets.get(bucket + 2).filter(|_| slot.is_multiple_of(SLOTS)) {
                 ahead.items().for_each(T::prefetch);
             }

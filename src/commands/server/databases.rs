@@ -3,8 +3,10 @@
 use crate::collections::parse_integer;
 use crate::commands::prelude::*;
 use crate::commands::support::tips;
+use crate::engine::{Awaited, Wake};
 use crate::keyspace::{DbIndex, Freeing};
 use crate::persistence::{JobKind, abandon_job, snapshot};
+use crate::sys::UnixMillis;
 
 const SWEEPING: &[Category] = &[Category::Keyspace, Category::Dangerous];
 
@@ -43,10 +45,16 @@ fn dbsize(call: &mut Call) -> Outcome {
 }
 
 fn flushdb(call: &mut Call) -> Outcome {
+    if is_waiting(call) {
+        return reply_when_freed(call);
+    }
     flush(call, [call.db.selected()])
 }
 
 fn flushall(call: &mut Call) -> Outcome {
+    if is_waiting(call) {
+        return reply_when_freed(call);
+    }
     let all: Vec<DbIndex> = call.db.databases().map(|(index, _)| index).collect();
     flush(call, all)?;
     // Otherwise the keys would be back after a crash.
@@ -63,16 +71,38 @@ fn flushall(call: &mut Call) -> Outcome {
 }
 
 fn flush(call: &mut Call, databases: impl IntoIterator<Item = DbIndex>) -> Outcome {
-    let freeing = match (call.args.len(), call.args.get(1).map(|mode| Keyword::new(mode)).as_deref()) {
-        (1, _) if call.core.config.lazyfree_lazy_user_flush => Freeing::InBackground,
-        (1, _) | (2, Some(b"SYNC")) => Freeing::Now,
-        (2, Some(b"ASYNC")) => Freeing::InBackground,
+    let is_async = match (call.args.len(), call.args.get(1).map(|mode| Keyword::new(mode)).as_deref()) {
+        (1, _) => call.core.config.lazyfree_lazy_user_flush,
+        (2, Some(b"SYNC")) => false,
+        (2, Some(b"ASYNC")) => true,
         _ => return Err(Error::SYNTAX),
     };
+    // `SYNC` promises only that the memory is free when the reply comes. Other clients need not wait.
+    let waits = !is_async && !call.core.is_mid_command() && !call.db.is_replaying();
+    let freeing = if is_async || waits { Freeing::InBackground } else { Freeing::Now };
     databases.into_iter().for_each(|index| call.db.within(index, |db| db.flush(freeing)));
     // Even if nothing was here, a replica may have keys of its own.
     call.record_as_sent();
+    if waits {
+        return reply_when_freed(call);
+    }
     call.reply.ok();
+    Ok(())
+}
+
+/// Whether the request has flushed already, and runs again only to reply.
+fn is_waiting(call: &mut Call) -> bool {
+    call.client().waits_until.is_some()
+}
+
+fn reply_when_freed(call: &mut Call) -> Outcome {
+    if call.db.disposal.is_flushing() {
+        call.client().waits_until = Some(UnixMillis::NEVER);
+        call.block(Awaited { keys: &[], wake: Wake::Always, until: UnixMillis::NEVER, nothing: Reply::ok });
+        call.retry_at(call.db.now().plus_millis(1));
+    } else {
+        call.reply.ok();
+    }
     Ok(())
 }
 

@@ -52,6 +52,7 @@ const LEVERS: &[Command] = &[
     Command::new("loadaof", 2, persistence::reload_log).docs("", "", "Replaces the data with what is loaded from the log."),
     Command::new("set-disable-deny-scripts", 3, set_disable_deny_scripts).docs("", "<0|1>", "With 1, scripts may call commands that are marked noscript."),
     Command::new("config-rewrite-force-all", 2, |call| config_rewrite(call, Scope::All)).docs("", "", "Writes every setting to the configuration file."),
+    Command::new("mallctl", 3, super::memory::allocator_figure).docs("", "name", "Reads one of jemalloc's statistics."),
     Command::new("protocol", 3, protocol).docs("", "type", "Gives a sample of a type of reply."),
     Command::new("log", 3, log).docs("", "message", "Writes a line to the server's log."),
     Command::new("help", 2, help).docs("", "", "Lists these subcommands."),

@@ -151,6 +151,8 @@ fn stats(call: &Call, report: &mut Report) {
     report.field("tracking_total_prefixes", tracking.prefix_count());
     report.field("active_defrag_hits", call.core.defrag.moved);
     report.field("active_defrag_misses", call.core.defrag.kept);
+    report.field("active_defrag_key_hits", keys.moved_keys);
+    report.field("active_defrag_key_misses", keys.kept_keys);
     report.field(
         "total_active_defrag_time",
         call.core.timer.rate().duration(call.core.defrag.time).as_millis(),

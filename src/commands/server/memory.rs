@@ -47,6 +47,7 @@ const SUBCOMMANDS: &[Command] = &[
 
 const NOT_MEASURED: Error =
     Error::new("ERR memory is not measured, because the program has its own allocator");
+const NO_SUCH_FIGURE: Error = Error::new("ERR only jemalloc's statistics and its page size can be read");
 /// Smaller amounts are not worth an operator's attention.
 const NOTABLE_BYTES: usize = 10 << 20;
 
@@ -80,7 +81,7 @@ impl Figures {
     fn measure(call: &Call) -> Option<Self> {
         let (used, memory, heap) = (sys::allocated_bytes(), &call.core.memory, sys::heap_usage()?);
         let tables: usize = call.db.databases().map(|(_, database)| database.keys().table_bytes()).sum();
-        let overhead = (memory.startup_bytes + tables + exempt_bytes(call)).min(used);
+        let overhead = (memory.startup_bytes + tables + call.core.exempt_bytes()).min(used);
         Some(Self {
             used,
             peak: memory.peak_bytes.max(used),
@@ -89,10 +90,6 @@ impl Figures {
             resident: sys::resident_bytes().unwrap_or(heap.resident),
         })
     }
-}
-
-fn exempt_bytes(call: &Call) -> usize {
-    call.core.memory.log_bytes + call.core.stream.buffered_bytes()
 }
 
 fn ratio(part: usize, whole: usize) -> f64 {
@@ -108,7 +105,7 @@ fn stats(call: &mut Call) -> Outcome {
         ("peak.allocated", peak),
         ("total.allocated", used),
         ("startup.allocated", startup),
-        ("aof.buffer", exempt_bytes(call)),
+        ("aof.buffer", call.core.memory.log_bytes + call.core.stream.buffered_bytes()),
         ("overhead.total", overhead),
         ("keys.count", keys),
         ("keys.bytes-per-key", used.saturating_sub(startup).checked_div(keys).unwrap_or(0)),
@@ -116,7 +113,7 @@ fn stats(call: &mut Call) -> Outcome {
         ("allocator.allocated", heap.allocated),
         ("allocator.active", heap.active),
         ("allocator.resident", heap.resident),
-        ("allocator-fragmentation.bytes", heap.active.saturating_sub(heap.allocated)),
+        ("allocator-fragmentation.bytes", heap.wasted()),
         ("fragmentation.bytes", resident.saturating_sub(used)),
     ];
     let ratios = [
@@ -171,6 +168,12 @@ fn purge(call: &mut Call) -> Outcome {
     Ok(())
 }
 
+/// `DEBUG MALLCTL`.
+pub fn allocator_figure(call: &mut Call) -> Outcome {
+    call.reply.integer(sys::allocator_figure(call.args[2]).ok_or(NO_SUCH_FIGURE)?);
+    Ok(())
+}
+
 pub fn report(call: &Call, report: &mut Report) {
     if let Some(Figures { used, peak, overhead, heap, resident }) = Figures::measure(call) {
         report.size("used_memory", used);
@@ -184,10 +187,12 @@ pub fn report(call: &Call, report: &mut Report) {
         report.field("allocator_active", heap.active);
         report.field("allocator_resident", heap.resident);
         report.field("allocator_frag_ratio", format_args!("{:.2}", ratio(heap.active, heap.allocated)));
-        report.field("allocator_frag_bytes", heap.active.saturating_sub(heap.allocated));
+        report.field("allocator_frag_bytes", heap.wasted());
+        report.field("allocator_rss_ratio", format_args!("{:.2}", ratio(heap.resident, heap.active)));
+        report.field("allocator_rss_bytes", heap.resident.saturating_sub(heap.active));
         report.field("mem_fragmentation_ratio", format_args!("{:.2}", ratio(resident, used)));
         report.field("mem_fragmentation_bytes", resident.cast_signed() - used.cast_signed());
-        report.field("mem_not_counted_for_evict", exempt_bytes(call));
+        report.field("mem_not_counted_for_evict", call.core.exempt_bytes());
         report.field("mem_allocator", "jemalloc");
     }
     report.size("total_system_memory", sys::system_memory_bytes());
@@ -203,7 +208,7 @@ pub fn report(call: &Call, report: &mut Report) {
     report.size("used_memory_vm_total", script_bytes + function_bytes);
     report.size("maxmemory", call.core.config.maxmemory);
     report.field("maxmemory_policy", call.core.config.maxmemory_policy);
-    report.field("active_defrag_running", call.core.defrag.share_percent());
+    report.field("active_defrag_running", call.core.defrag.share_percent(&call.core.config));
     report.field("lazyfree_pending_objects", call.db.disposal.pending());
     report.field("lazyfreed_objects", call.db.disposal.freed());
 }

@@ -13,9 +13,10 @@
 
 use std::num::NonZeroU8;
 
-use crate::collections::footprint::Footprint;
+use crate::collections::footprint::{Footprint, Progress};
 use crate::collections::{Blob, Digits, parse_integer};
 use crate::resp::print_fixed_point;
+use crate::sys::Mover;
 
 const TAG: u64 = 0b11;
 const INTEGER: u64 = 0b01;
@@ -104,6 +105,13 @@ impl Footprint for Cell {
         match &self.0 {
             Form::Word(..) => 0,
             Form::Long(text) => text.heap_bytes(samples),
+        }
+    }
+
+    fn compact(&mut self, progress: Progress, mover: &mut Mover) -> Option<Progress> {
+        match &mut self.0 {
+            Form::Word(..) => None,
+            Form::Long(text) => text.compact(progress, mover),
         }
     }
 }

@@ -6,7 +6,8 @@
 use std::ops::{Range, RangeInclusive};
 
 use super::slice::Slice;
-use crate::collections::footprint::{Footprint, array_bytes, extrapolated};
+use crate::collections::footprint::{Footprint, Progress, array_bytes, extrapolated};
+use crate::sys::Mover;
 
 const PAGE_SLICES_MAX: usize = 256;
 
@@ -114,6 +115,16 @@ impl Footprint for Directory {
             array_bytes::<(u64, Slice)>(page.capacity()) + extrapolated(slices, samples)
         };
         array_bytes::<Page>(self.pages.capacity()) + extrapolated(self.pages.iter().map(page_bytes), samples)
+    }
+
+    /// The upper half of `progress` is a slice's number, and the lower is the progress within it.
+    fn compact(&mut self, progress: Progress, mover: &mut Mover) -> Option<Progress> {
+        let (number, _) = self.range((progress.0 >> 64) as u64..=u64::MAX).next()?;
+        let (number, within) = (*number, Progress((progress.0 as u64).into()));
+        Some(Progress(match self.get_or_insert(number).compact(within, mover) {
+            Some(within) => u128::from(number) << 64 | within.0,
+            None => u128::from(number.checked_add(1)?) << 64,
+        }))
     }
 }
 

@@ -29,7 +29,8 @@ use ref_cast::RefCast;
 use slice::Slice;
 
 use super::{Body, BodyMut, Entry, Kind, Tuning, Typed, Value};
-use crate::collections::footprint::Footprint;
+use crate::collections::footprint::{Footprint, Progress};
+use crate::sys::Mover;
 
 /// One past the highest index that there can be.
 pub const INDEX_END: u64 = u64::MAX;
@@ -207,6 +208,10 @@ impl Sliced {
 impl Footprint for Sliced {
     fn heap_bytes(&self, samples: usize) -> usize {
         self.directory.heap_bytes(samples)
+    }
+
+    fn compact(&mut self, progress: Progress, mover: &mut Mover) -> Option<Progress> {
+        self.directory.compact(progress, mover)
     }
 }
 

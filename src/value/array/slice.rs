@@ -6,7 +6,8 @@ use std::ops::Range;
 use either::Either;
 
 use super::{Cell, Slicing};
-use crate::collections::footprint::{Footprint, array_bytes, extrapolated};
+use crate::collections::footprint::{Footprint, Progress, array_bytes, extrapolated};
+use crate::sys::Mover;
 
 const WINDOW_MIN: usize = 8;
 
@@ -130,6 +131,16 @@ impl Footprint for Slice {
         };
         let mut texts = self.range(0..usize::MAX).map(|(_, cell)| cell.heap_bytes(samples));
         own + extrapolated((0..self.count()).map(|_| texts.next().unwrap_or(0)), samples)
+    }
+
+    fn compact(&mut self, progress: Progress, mover: &mut Mover) -> Option<Progress> {
+        match (self, progress.index().checked_sub(1)) {
+            (Self::Sparse(pairs), None) => mover.renew_slice(pairs),
+            (Self::Dense(window), None) => mover.renew_slice(&mut window.cells),
+            (Self::Sparse(pairs), Some(index)) => _ = pairs.get_mut(index)?.1.compact(progress, mover),
+            (Self::Dense(window), Some(index)) => _ = window.cells.get_mut(index)?.compact(progress, mover),
+        }
+        Some(Progress::after(progress.index()))
     }
 }
 
