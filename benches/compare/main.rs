@@ -5,6 +5,7 @@ mod support;
 
 mod audience;
 mod cache;
+mod embedded;
 mod host;
 mod measure;
 mod report;

@@ -32,6 +32,8 @@ pub enum Measure {
     /// The time until 99% of this many keys with one deadline are gone, unread.
     Expiry(usize),
     StartUp,
+    /// The whole life of an embedded server that answers one request.
+    Embedded,
     IdleMemory,
     IdleCpu,
     /// A figure in this unit, from a new server in each round.
@@ -97,6 +99,8 @@ impl Measure {
         match self {
             Self::Cpu(traffic) | Self::Throughput(traffic) => Some(traffic.command.clone()),
             Self::Memory(_, writer) => Some(writer(0)),
+            // That leaves the peers out.
+            Self::Embedded => Some("KERMES".into()),
             _ => None,
         }
     }
@@ -122,6 +126,7 @@ impl Measure {
             }
             Self::Memory(count, writer) => bytes_per_element(subject, *count, *writer)?,
             Self::Expiry(count) => expiry_milliseconds(subject, *count)?,
+            Self::Embedded => crate::embedded::lifetime()?,
             Self::StartUp => milliseconds(subject.start_time),
             Self::IdleMemory => settled_bytes(subject)? / MEBIBYTE,
             Self::IdleCpu => idle_cpu_milliseconds(subject)?,

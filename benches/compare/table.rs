@@ -49,6 +49,7 @@ pub fn groups() -> Vec<Group> {
         group("server/requests", requests()),
         group("server/keyspace", keyspace()),
         group("server/process", process()),
+        group("embedded", crate::embedded::workloads()),
         Group { mean_target: Some(2.0), ..group("types/commands", commands()) },
         group("types/growth", growth()),
         group("types/vectors", vectors()),

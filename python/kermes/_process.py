@@ -1,0 +1,91 @@
+"""The server's process, with its port and its directory."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
+from importlib import metadata
+from pathlib import Path
+
+from ._connection import HOST, PATIENCE_SECONDS, Connection, KermesError
+
+_PROGRAM = "kermes-server"
+_STOP_PATIENCE_SECONDS = 2.0
+_DEFAULTS = {"bind": HOST, "save": "", "enable-kermes-command": "local", "shutdown-on-stdin-close": "yes"}
+
+
+def server_path() -> Path:
+    """The server's executable: `KERMES_SERVER` if that is set, or else the one in this package."""
+    if chosen := os.environ.get("KERMES_SERVER"):
+        return Path(chosen).absolute()
+    for file in metadata.files("kermes") or []:
+        if file.name == _PROGRAM:
+            return Path(file.locate()).resolve()
+    raise KermesError(f"this installation lacks {_PROGRAM}: set KERMES_SERVER to its path")
+
+
+class Process:
+    """Returns once the server answers. The server ends with this interpreter, even a killed one."""
+
+    def __init__(self, settings: Mapping[str, str]) -> None:
+        with ExitStack() as cleanup:
+            self.directory = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="kermes-")))
+            self.port = int(settings.get("port") or _reserve_port(cleanup))
+            options = {**_DEFAULTS, **settings, "port": str(self.port)}
+            command = [str(server_path())]
+            command += (word for name, value in options.items() for word in (f"--{name}", value))
+            self._log = self.directory / "output.log"
+            with self._log.open("wb") as log:
+                self._child = subprocess.Popen(
+                    command, cwd=self.directory, stdin=subprocess.PIPE, stdout=log, stderr=log
+                )
+            cleanup.callback(self._end)
+            self._await_answer()
+            self._cleanup = cleanup.pop_all()
+
+    @property
+    def pid(self) -> int:
+        return self._child.pid
+
+    def stop(self) -> None:
+        self._cleanup.close()
+
+    def _await_answer(self) -> None:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not self._answers():
+            if self._child.poll() is not None or time.monotonic() > deadline:
+                raise KermesError(f"the server did not start:\n{self._log.read_text(errors='replace')}")
+            time.sleep(0.001)
+
+    def _answers(self) -> bool:
+        try:
+            with closing(Connection(self.port)) as connection:
+                connection.call("PING")
+        except OSError:
+            return False
+        except KermesError as error:
+            return not str(error).startswith("LOADING")
+        return True
+
+    def _end(self) -> None:
+        self._child.terminate()
+        try:
+            self._child.communicate(timeout=_STOP_PATIENCE_SECONDS)
+        except subprocess.TimeoutExpired:
+            self._child.kill()
+            self._child.communicate()
+
+
+def _reserve_port(cleanup: ExitStack) -> int:
+    """A free port. On Linux, a socket that is merely bound keeps it for the server's listener."""
+    keeper = cleanup.enter_context(socket.socket())
+    keeper.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    keeper.bind((HOST, 0))
+    port: int = keeper.getsockname()[1]
+    if sys.platform != "linux":
+        keeper.close()
+    return port
