@@ -126,10 +126,10 @@ impl Runner {
                 Vec::from_iter(figures.get(server).map(|&figure| Sample { figure, details: None }))
             }));
         }
-        let mut samples = Samples::default();
+        let (mut samples, servers) = (Samples::default(), self.servers);
         for round in 0..workload.measure.rounds(self.rounds) {
             // Taking turns, and turns at going first, spreads the machine's drift over all three.
-            for server in (0..self.servers).map(|turn| (round + turn) % self.servers) {
+            for server in (0..servers).map(|turn| (round + turn) % servers) {
                 let sample = self.sample(workload, server);
                 samples[server].extend(sample.map_err(|error| format!("{}: {error}", SERVERS[server]))?);
             }

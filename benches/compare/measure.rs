@@ -65,9 +65,12 @@ impl Measure {
             Self::Cpu(_) | Self::CpuOfMix(..) => "CPU ns per request",
             Self::Throughput(_) => "requests per second",
             Self::Memory(..) => "RSS bytes each",
-            Self::Expiry(_) | Self::StartUp | Self::Duration(_) | Self::Restart(_) | Self::ForkPause(_) => {
-                "ms"
-            }
+            Self::Expiry(_)
+            | Self::StartUp
+            | Self::Embedded
+            | Self::Duration(_)
+            | Self::Restart(_)
+            | Self::ForkPause(_) => "ms",
             Self::CopiedOnWrite(_) => "MiB",
             Self::IdleMemory | Self::Churn => "RSS MiB",
             Self::Timed(unit, _) | Self::Steady(unit, _) => unit,
