@@ -40,6 +40,9 @@ pub mod script;
 pub mod persistence;
 
 #[doc(hidden)]
+pub mod replication;
+
+#[doc(hidden)]
 pub mod commands;
 
 #[doc(hidden)]

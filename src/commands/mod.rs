@@ -11,6 +11,7 @@ mod hyperloglog;
 mod keys;
 mod list;
 mod pubsub;
+mod replication;
 mod scripting;
 mod server;
 mod services;
@@ -59,6 +60,8 @@ const FAMILIES: &[Family] = &[
     list::FAMILY,
     list::ends::FAMILY,
     pubsub::FAMILY,
+    replication::FAMILY,
+    replication::waiting::FAMILY,
     scripting::eval::FAMILY,
     scripting::functions::FAMILY,
     server::admin::FAMILY,
@@ -68,7 +71,6 @@ const FAMILIES: &[Family] = &[
     server::info::FAMILY,
     server::memory::FAMILY,
     server::persistence::FAMILY,
-    server::persistence::WAITING,
     set::FAMILY,
     set::algebra::FAMILY,
     sort::FAMILY,

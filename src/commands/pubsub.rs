@@ -126,13 +126,13 @@ fn confirm(call: &mut Call, topic: Topic, name: Option<&[u8]>) {
 
 fn publish(call: &mut Call) -> Outcome {
     call.reply.integer(call.core.pubsub.publish(call.args[1], call.args[2], &mut call.core.clients));
-    call.core.stream.repeat_to_replicas(call.args);
+    call.repeat_to_replicas();
     Ok(())
 }
 
 fn spublish(call: &mut Call) -> Outcome {
     call.reply.integer(call.core.pubsub.publish_to_shard(call.args[1], call.args[2], &mut call.core.clients));
-    call.core.stream.repeat_to_replicas(call.args);
+    call.repeat_to_replicas();
     Ok(())
 }
 

@@ -11,13 +11,15 @@ use super::server::Identity;
 use crate::collections::Vectors;
 use crate::config::ShutdownOptions;
 use crate::engine::{self, Context, Error, Stopping};
-use crate::persistence::{self, Durable, Persistence};
+use crate::persistence::{self, Durable, Fields, Persistence};
 use crate::rdb::Checksum;
+use crate::replication::{self, Replicated, Replication, primary, replica};
 use crate::sys::UnixMillis;
 
 pub struct Services {
     pub(super) identity: Identity,
     pub(super) persistence: Persistence,
+    pub(super) replication: Replication,
     pub(super) scripting: Scripting,
     /// By name.
     pub(super) checkpoints: HashMap<Box<[u8]>, Arc<Checkpoint>>,
@@ -32,6 +34,7 @@ impl Services {
         Self {
             identity: Identity::new(rng),
             persistence: Persistence::new(),
+            replication: Replication::new(rng),
             scripting: Scripting::default(),
             checkpoints: HashMap::new(),
             hyperloglog_vectors: Vectors::Widest,
@@ -43,27 +46,41 @@ impl Services {
     pub(super) fn follow_settings(context: &mut Context<Self>) {
         persistence::log::follow_setting(context);
         persistence::update_refusal(context);
+        replication::follow_settings(context);
     }
 }
 
 impl engine::Services for Services {
     fn commit(context: &mut Context<Self>) {
-        if context.services.persistence.log.is_enabled() && context.core.stream.has_whole_units() {
+        primary::ask_for_acks(context);
+        let (is_logged, is_replicated) = (
+            context.services.persistence.log.is_enabled(),
+            context.services.replication.reads_write_stream(),
+        );
+        if (is_logged || is_replicated) && context.core.stream.has_whole_units() {
             let writes = context.core.stream.take();
-            persistence::log::append(context, &writes.for_log());
+            if is_logged {
+                persistence::log::append(context, &writes.for_log());
+            }
+            if is_replicated {
+                context.services.replication.history.backlog.push(writes.for_replicas());
+            }
         }
+        primary::feed(context);
     }
 
     fn do_chores(context: &mut Context<Self>) -> UnixMillis {
+        let next = replica::receive(context);
         Self::commit(context);
-        let next = persistence::do_chores(context);
-        // `WAITAOF` waits for no key.
-        context.retry_keyless(context.services.persistence.log.progress());
+        let next = next.min(persistence::do_chores(context)).min(replication::do_chores(context));
+        // `WAIT` and `WAITAOF` wait for no key.
+        let Self { persistence, replication, .. } = &*context.services;
+        context.retry_keyless(persistence.log.progress() + replication.replicas.progress);
         next
     }
 
     fn prepare_to_stop(context: &mut Context<Self>, options: ShutdownOptions) -> Stopping {
-        persistence::prepare_to_stop(context, options)
+        replication::shutdown::prepare_to_stop(context, options)
     }
 }
 
@@ -82,5 +99,21 @@ impl Durable for Services {
 
     fn forget_libraries(&mut self) {
         self.scripting.libraries = Default::default();
+    }
+
+    fn snapshot_fields(context: &mut Context<Self>) -> Fields {
+        replication::snapshot_fields(context)
+    }
+}
+
+impl Replicated for Services {
+    fn replication(&mut self) -> &mut Replication {
+        &mut self.replication
+    }
+
+    fn replace_libraries(context: &mut Context<Self>, sources: &[Vec<u8>]) -> Result<(), Error> {
+        let old = std::mem::take(&mut context.services.scripting.libraries);
+        let loaded = sources.iter().try_for_each(|source| Self::load_library(context, source));
+        loaded.inspect_err(|_| context.services.scripting.libraries = old)
     }
 }

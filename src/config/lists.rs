@@ -184,6 +184,12 @@ pub struct PrimaryAddress {
     pub port: u16,
 }
 
+impl Display for PrimaryAddress {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}:{}", self.host, self.port)
+    }
+}
+
 impl List for Option<PrimaryAddress> {
     const FORM: &str = "`host port`, or `no one`";
 

@@ -41,6 +41,14 @@ impl Batch {
         }));
     }
 
+    /// After `prepare`, for a primary's stream, which `rename-command` does not hold back.
+    pub fn undo_renames<S>(&mut self, table: &CommandTable<S>) {
+        for (index, command) in self.commands.iter_mut().enumerate().filter(|_| table.has_renames()) {
+            let args: Vec<_> = self.input.request(index).take(2).map(|arg| self.input.arg(arg)).collect();
+            *command = table.lookup_replayed(&args).map(|listed| listed.id);
+        }
+    }
+
     pub fn failure(&self) -> Option<ProtocolError> {
         self.failure
     }

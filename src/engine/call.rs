@@ -46,6 +46,13 @@ impl<'a> KeyArgs<'a> {
 }
 
 impl<'a, S> Call<'a, S> {
+    /// Passes on a request that means nothing to the log.
+    #[inline]
+    pub fn repeat_to_replicas(&mut self) {
+        let declared = self.table.as_declared(self.args);
+        self.core.stream.repeat_to_replicas(declared.as_deref().unwrap_or(self.args));
+    }
+
     /// Puts the request into the write stream even if it changes no key.
     pub fn record_as_sent(&mut self) {
         let declared = self.table.as_declared(self.args);

@@ -92,7 +92,6 @@ pub struct Core {
     pub disk_error: Option<Error>,
     /// Once this is set, the host stops the server without saving.
     pub fatal_error: Option<String>,
-    pub pace: Pace,
     /// How many commands are running within others.
     nesting: u32,
     pub stream: WriteStream,
@@ -129,7 +128,6 @@ impl<S> Engine<S> {
                 busy_error: None,
                 disk_error: None,
                 fatal_error: None,
-                pace: Pace::Prompt,
                 nesting: 0,
                 stream: WriteStream::default(),
                 stats: Stats::new(table.all().len(), Traffic::default()),
@@ -167,6 +165,11 @@ impl Core {
     /// Whether a transaction or a script is under way, so that the data may be half changed.
     pub fn is_mid_command(&self) -> bool {
         self.nesting > 0 || self.conditions.contains(Conditions::BUSY)
+    }
+
+    #[inline]
+    pub fn pace(&self) -> Pace {
+        if self.stream.is_on() { Pace::OncePerTurn } else { Pace::Prompt }
     }
 
     pub fn busy_error(&self) -> Option<Error> {

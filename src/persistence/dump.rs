@@ -33,9 +33,10 @@ pub struct Dump {
 }
 
 impl Dump {
-    pub fn new<S: Durable>(context: &Context<S>, kind: JobKind) -> Self {
+    pub fn new<S: Durable>(context: &mut Context<S>, kind: JobKind) -> Self {
+        let mut aux = if kind == JobKind::Snapshot { S::snapshot_fields(context) } else { Vec::new() };
         let (config, is_base) = (&context.core.config, kind == JobKind::Rewrite);
-        let aux = vec![("aof-base".into(), if is_base { b"1" } else { b"0" }.into())];
+        aux.push(("aof-base".into(), if is_base { b"1" } else { b"0" }.into()));
         Self {
             format: if is_base && !config.aof_use_rdb_preamble { Format::Commands } else { Format::Rdb },
             extras: rdb::Extras { aux, functions: context.services.libraries() },

@@ -25,6 +25,12 @@ impl Draft {
         Self::create(unique_path(directory, stem, extension))
     }
 
+    /// For reading from the start.
+    pub fn reopen(&self) -> io::Result<File> {
+        let path = self.path.as_ref().expect("it is not published yet");
+        File::open(path).map_err(|error| about(path, error))
+    }
+
     /// Renames the draft, which has been synced. The new name lasts once its directory is synced.
     pub fn rename(&mut self, path: &Path) -> io::Result<()> {
         fs::rename(self.path.as_ref().expect("a draft is published once"), path)

@@ -1,5 +1,6 @@
 //! The background job: a forked child that writes a snapshot, or a new base for the log.
 
+use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 use std::sync::atomic::Ordering;
@@ -9,6 +10,7 @@ use super::dump::{Dump, Format};
 use super::files::Draft;
 use super::{Durable, Persistence, log, snapshot};
 use crate::engine::Context;
+use crate::keyspace::Keyspace;
 use crate::sys::{self, Child, ChildReport, UnixMillis};
 
 const CHECK_MILLIS: i64 = 5;
@@ -31,9 +33,15 @@ pub struct Job {
     kind: JobKind,
     /// Before the draft, so that it is killed before its file is deleted.
     child: Child,
-    product: Product,
+    purpose: Purpose,
     started: Instant,
     keys: usize,
+}
+
+enum Purpose {
+    Keeping(Product),
+    /// Another server gets it.
+    Transfer,
 }
 
 /// What a job has written.
@@ -58,6 +66,10 @@ impl Persistence {
         self.job.as_ref().map(|job| job.kind)
     }
 
+    pub(super) fn is_transferring(&self) -> bool {
+        self.job.as_ref().is_some_and(|job| matches!(job.purpose, Purpose::Transfer))
+    }
+
     /// How long the job has run, if it is of this kind.
     pub fn job_age(&self, kind: JobKind) -> Option<Duration> {
         self.job.as_ref().filter(|job| job.kind == kind).map(|job| job.started.elapsed())
@@ -78,7 +90,7 @@ pub fn start<S: Durable>(
     draft: io::Result<Draft>,
     place: Place,
 ) -> io::Result<()> {
-    let (dump, started) = (Dump::new(context, kind), Instant::now());
+    let dump = Dump::new(context, kind);
     let product = match draft {
         Ok(draft) => Product { draft, format: dump.format, dirty: context.db.journal.dirty() },
         Err(error) => return finish(context, kind, Err(error)),
@@ -88,36 +100,52 @@ pub fn start<S: Durable>(
         let saved = dump.save(context.db, file, &ChildReport::default());
         return finish(context, kind, saved.map(|()| product));
     }
-    let child = Child::spawn(file.as_fd(), |report| {
-        dump.save(context.db, file, report)?;
-        report.copied_bytes.store(sys::unshared_bytes().unwrap_or(0), Ordering::Relaxed);
-        Ok(())
-    });
-    let child = match child {
-        Ok(child) => child,
+    let job = match fork(context, kind, file, |keyspace, report| dump.save(keyspace, file, report)) {
+        Ok(job) => job,
         Err(error) => return finish(context, kind, Err(error)),
     };
-    let persistence = context.services.persistence();
-    (persistence.job_stats.forks, persistence.job_stats.latest_fork) =
-        (persistence.job_stats.forks + 1, started.elapsed());
     let what = if kind == JobKind::Snapshot { "saving" } else { "append only file rewriting" };
-    context.core.log.notice(format_args!("Background {what} started by pid {}", child.pid()));
-    let keys = context.db.databases().map(|(_, database)| database.keys().len()).sum();
-    persistence.job = Some(Job { kind, child, product, started, keys });
+    context.core.log.notice(format_args!("Background {what} started by pid {}", job.pid()));
+    context.services.persistence().job = Some(Job { purpose: Purpose::Keeping(product), ..job });
     Ok(())
+}
+
+/// Has a child `write` to `output`, for a transfer unless the caller says otherwise.
+pub fn fork<S: Durable>(
+    context: &mut Context<S>,
+    kind: JobKind,
+    output: &File,
+    write: impl FnOnce(&Keyspace, &ChildReport) -> io::Result<()>,
+) -> io::Result<Job> {
+    let started = Instant::now();
+    let child = Child::spawn(output.as_fd(), |report| {
+        write(context.db, report)?;
+        report.copied_bytes.store(sys::unshared_bytes().unwrap_or(0), Ordering::Relaxed);
+        Ok(())
+    })?;
+    let stats = &mut context.services.persistence().job_stats;
+    (stats.forks, stats.latest_fork) = (stats.forks + 1, started.elapsed());
+    Ok(Job { kind, child, purpose: Purpose::Transfer, started, keys: context.db.key_count() })
+}
+
+impl Job {
+    pub fn pid(&self) -> i32 {
+        self.child.pid()
+    }
 }
 
 /// Finishes the job if its child has.
 pub fn reap<S: Durable>(context: &mut Context<S>) {
     let persistence = context.services.persistence();
     let Some(outcome) = persistence.job.as_mut().and_then(|job| job.child.outcome()) else { return };
-    let Job { kind, child, product, started, .. } = persistence.job.take().expect("it has just ended");
+    let Job { kind, child, purpose, started, .. } = persistence.job.take().expect("it has just ended");
     persistence.job_stats.last_duration[kind as usize] = Some(started.elapsed());
     persistence.job_stats.last_copied_bytes[kind as usize] =
         child.report().copied_bytes.load(Ordering::Relaxed);
     // Writes have split the huge pages that were shared, and the next fork would pay for that.
     #[cfg(target_os = "linux")]
     persistence.janitor.run(sys::restore_huge_pages);
+    let Purpose::Keeping(product) = purpose else { return persistence.transfer_outcome = Some(outcome) };
     if finish(context, kind, outcome.map(|()| product)).is_ok() && kind == JobKind::Snapshot {
         context.core.log.notice("Background saving terminated with success");
     }
@@ -139,6 +167,8 @@ pub fn abandon_job<S: Durable>(context: &mut Context<S>, kind: JobKind) {
         context.core.log.notice(format_args!("Killing running {file} child: {}", job.child.pid()));
         if kind == JobKind::Rewrite {
             persistence.log.note_abandoned_rewrite();
+        } else if let Purpose::Transfer = job.purpose {
+            persistence.transfer_outcome = Some(Err(io::Error::other("the child has been stopped")));
         }
     }
 }

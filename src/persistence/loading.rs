@@ -8,17 +8,16 @@ use std::time::{Duration, Instant};
 
 use super::Durable;
 use super::log::reader::{LogError, LogReader, Unit};
+use super::unpacking::{Contents, KEYS_PER_GROUP, Keep};
 use crate::engine::command::Flag;
 use crate::engine::{ClientId, Context, Request, Stats};
-use crate::keyspace::{Arrival, DbIndex, Hold};
+use crate::keyspace::{DbIndex, Hold};
 use crate::rdb;
-use crate::resp::{Reply, quote};
+use crate::resp::Reply;
 use crate::sys::UnixMillis;
 use crate::value::Tuning;
 
 const BUFFER_BYTES: usize = 256 * 1024;
-/// Enough for their cache misses to overlap.
-const KEYS_PER_GROUP: usize = 32;
 /// What a key and its value take in a file, unless both are very short.
 const USUAL_KEY_BYTES_MIN: u64 = 16;
 
@@ -78,9 +77,7 @@ pub struct Loader {
     pub started: (Instant, UnixMillis),
     pub total_bytes: u64,
     finished_bytes: u64,
-    /// How many more keys to make room for on a file's word, so that a false count costs little.
-    credible_keys: u64,
-    pub stats: LoadStats,
+    contents: Contents,
 }
 
 impl Loader {
@@ -90,7 +87,6 @@ impl Loader {
             files.iter().filter_map(|(path, _)| path.metadata().ok()).map(|file| file.len()).sum();
         Self {
             total_bytes,
-            credible_keys: total_bytes / USUAL_KEY_BYTES_MIN,
             waiting: files.into(),
             current: None,
             repairs,
@@ -98,7 +94,7 @@ impl Loader {
             replay_stats: Stats::new(context.table.all().len(), context.core.stats.traffic_baseline),
             started: (Instant::now(), context.db.now()),
             finished_bytes: 0,
-            stats: LoadStats::default(),
+            contents: Contents { credible_keys: total_bytes / USUAL_KEY_BYTES_MIN, ..Contents::default() },
         }
     }
 
@@ -124,10 +120,10 @@ impl Loader {
         outcome
     }
 
-    pub(super) fn end<S>(self, context: &mut Context<S>) -> LoadStats {
+    pub(super) fn end<S>(self, context: &mut Context<S>) -> Contents {
         context.remove_client(self.client);
         context.db.hold_expiry(Hold::REPLAY, false);
-        self.stats
+        self.contents
     }
 
     fn advance<S: Durable>(&mut self, context: &mut Context<S>) -> Result<bool, LoadError> {
@@ -157,7 +153,7 @@ impl Loader {
                 self.current = Some(file);
             }
             (false, source) => {
-                self.stats.is_sealed = matches!(source, Source::Commands(reader) if reader.sealed_offset() == reader.whole_offset());
+                self.contents.stats.is_sealed = matches!(source, Source::Commands(reader) if reader.sealed_offset() == reader.whole_offset());
                 self.finished_bytes += file.len;
             }
         }
@@ -171,44 +167,22 @@ impl Loader {
         reader: &mut rdb::Reader<BufReader<File>>,
         role: Role,
     ) -> Result<bool, String> {
-        let (mut group, delay) =
-            (Vec::with_capacity(KEYS_PER_GROUP), super::delay_setting(context.core.config.key_load_delay));
-        let mut has_more = true;
-        for _ in 0..if delay.is_zero() { KEYS_PER_GROUP } else { 1 } {
-            match reader.next_item().map_err(|error| error.cause.to_string())? {
-                None => {
-                    has_more = false;
-                    break;
-                }
-                Some(rdb::Item::Aux { .. }) => {}
-                Some(rdb::Item::Function(source)) => {
-                    S::load_library(context, &source)
-                        .map_err(|error| String::from_utf8_lossy(error.text()).into_owned())?;
-                }
-                // The log's later commands may have put a deadline off, so there it decides nothing.
-                Some(rdb::Item::Key { entry, .. })
-                    if role == Role::Snapshot
-                        && entry.deadline().is_some_and(|deadline| deadline < context.db.now()) =>
-                {
-                    self.stats.keys_expired += 1;
-                }
-                Some(rdb::Item::Key { db, entry, idle, frequency }) => {
-                    let index = i64::try_from(db).ok().and_then(|db| context.db.index(db));
-                    let db = index.ok_or_else(|| {
-                        format!("The file has database {db}, so 'databases' must be higher")
-                    })?;
-                    if let Some(claim) = reader.take_size_hint() {
-                        let count = claim.min(self.credible_keys);
-                        self.credible_keys -= count;
-                        context.db.make_room(db, count as usize);
-                    }
-                    group.push(Arrival { db, access: context.db.usage.stamp_for(idle, frequency), entry });
-                }
-            }
+        // The log's later commands may have put a deadline off, and so may a primary's.
+        let keep = if role == Role::Snapshot && context.core.config.replicaof.is_none() {
+            Keep::Live
+        } else {
+            Keep::All
+        };
+        let delay = super::delay_setting(context.core.config.key_load_delay);
+        let has_more = self.contents.load_group(reader, context.db, keep, delay)?;
+        for source in self.contents.functions.drain(..) {
+            S::load_library(context, &source)
+                .map_err(|error| String::from_utf8_lossy(error.text()).into_owned())?;
         }
-        self.stats.keys_loaded += group.len() as u64;
-        context.db.load(group).map_err(|key| format!("The key {} comes twice", quote(&key)))?;
-        std::thread::sleep(delay);
+        // Commands follow a part of the log, so what it says of itself does not hold for the data.
+        if role != Role::Snapshot {
+            self.contents.fields.clear();
+        }
         Ok(has_more)
     }
 

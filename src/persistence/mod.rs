@@ -7,12 +7,15 @@
 mod check;
 mod dump;
 mod files;
+pub mod intake;
 mod job;
 mod loading;
 pub mod log;
 mod shutdown;
 pub mod snapshot;
 mod start;
+pub mod transfer;
+mod unpacking;
 
 use std::io;
 use std::time::Duration;
@@ -38,14 +41,26 @@ pub trait Durable: Services {
     fn load_library(context: &mut Context<Self>, source: &[u8]) -> Result<(), Error>;
 
     fn forget_libraries(&mut self);
+
+    /// What a snapshot taken now is to say besides.
+    fn snapshot_fields(context: &mut Context<Self>) -> Fields;
 }
+
+/// The auxiliary fields of an RDB file.
+pub type Fields = Vec<(String, Vec<u8>)>;
 
 pub struct Persistence {
     pub snapshots: snapshot::Snapshots,
     pub log: log::Log,
     pub loader: Option<Box<Loader>>,
     pub last_load: LoadStats,
+    /// Those of the snapshot that the server has started from, for whoever takes them.
+    pub loaded_fields: Fields,
     pub job_stats: JobStats,
+    /// How the writing of a snapshot for another server has gone, for whoever takes it.
+    pub transfer_outcome: Option<io::Result<()>>,
+    /// The old data has gone from memory and the new is not there yet, so nothing may be saved.
+    is_replacing: bool,
     /// At most one child runs at a time.
     job: Option<Job>,
     /// For what is slow but that nothing waits for, such as deleting a large file.
@@ -60,6 +75,9 @@ impl Persistence {
             loader: None,
             last_load: LoadStats::default(),
             job_stats: JobStats::default(),
+            loaded_fields: Fields::new(),
+            transfer_outcome: None,
+            is_replacing: false,
             job: None,
             janitor: Worker::new("janitor", Urgency::Low),
         }
@@ -89,6 +107,9 @@ pub fn do_chores<S: Durable>(context: &mut Context<S>) -> UnixMillis {
     if context.services.persistence().loader.is_some() {
         start::go_on_loading(context);
         return context.db.now();
+    }
+    if context.services.persistence().is_replacing {
+        return UnixMillis::NEVER;
     }
     job::reap(context);
     let next = log::do_chores(context).min(snapshot::do_chores(context));

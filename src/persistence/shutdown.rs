@@ -7,7 +7,8 @@ use crate::engine::{Context, Stopping};
 
 pub fn prepare_to_stop<S: Durable>(context: &mut Context<S>, options: ShutdownOptions) -> Stopping {
     // What has been loaded so far must not replace the files that it comes from.
-    if context.services.persistence().loader.is_some() {
+    let persistence = context.services.persistence();
+    if persistence.loader.is_some() || persistence.is_replacing {
         return Stopping::Ready;
     }
     if context.core.is_mid_command() && saves_on_stop(context, options) {

@@ -46,7 +46,8 @@ pub(super) fn go_on_loading<S: Durable>(context: &mut Context<S>) {
             let source =
                 if context.services.persistence().log.has_files() { "append only file" } else { "disk" };
             context.core.log.notice(format_args!("DB loaded from {source}: {seconds:.3} seconds"));
-            context.services.persistence().last_load = loader.end(context);
+            let (contents, persistence) = (loader.end(context), context.services.persistence());
+            (persistence.last_load, persistence.loaded_fields) = (contents.stats, contents.fields);
             context.core.conditions.remove(Conditions::LOADING);
             context.core.fatal_error = finish(context).err().map(|error| error.to_string());
             return;
@@ -180,7 +181,7 @@ fn reload<S: Durable>(context: &mut Context<S>, files: Files) -> io::Result<()> 
     context.services.forget_libraries();
     let mut loader = Loader::new(context, files, Repairs::Forbidden);
     let outcome = loader.step(context, Duration::MAX);
-    context.services.persistence().last_load = loader.end(context);
+    context.services.persistence().last_load = loader.end(context).stats;
     context.apply_effects(Cause::Server);
     context.core.stream.set_reader(readers, true, &mut context.db.journal);
     context.services.persistence().snapshots.saved_dirty = context.db.journal.dirty();

@@ -7,6 +7,7 @@ use super::lua::{Fault, Lua, NOTHING, ONE, Outcome, TOP, Type};
 use super::run::{Buffers, Run, raise};
 use super::vm::Kind;
 use crate::config::LogLevel;
+use crate::engine::Reader;
 use crate::resp::{FloatText, Protocol, Reply};
 
 /// A SHA-1 digest in lower-case hexadecimal.
@@ -19,9 +20,8 @@ const LOG_LEVELS: [(&str, LogLevel); 4] = [
     ("LOG_WARNING", LogLevel::Warning),
 ];
 
-const REPL_ALL: i32 = 3;
 const REPLICATION_TARGETS: [(&str, i32); 5] =
-    [("REPL_NONE", 0), ("REPL_AOF", 1), ("REPL_SLAVE", 2), ("REPL_REPLICA", 2), ("REPL_ALL", REPL_ALL)];
+    [("REPL_NONE", 0), ("REPL_AOF", 1), ("REPL_SLAVE", 2), ("REPL_REPLICA", 2), ("REPL_ALL", 3)];
 
 pub fn sha1_hex(bytes: &[u8]) -> Sha {
     let digest = Sha1::digest(bytes);
@@ -161,14 +161,21 @@ fn set_protocol(lua: &mut Lua, run: &Run) -> Outcome {
     NOTHING
 }
 
-fn set_replication(lua: &mut Lua, _: &Run) -> Outcome {
-    match sole_integer(lua, "redis.set_repl() requires one argument.")? {
-        REPL_ALL => NOTHING,
-        0..REPL_ALL => {
-            Err(raise(lua, "Only REPL_ALL is supported: every write goes to both the log and the replicas."))
+fn set_replication(lua: &mut Lua, run: &Run) -> Outcome {
+    let excluded = match sole_integer(lua, "redis.set_repl() requires one argument.")? {
+        0 => Reader::all(),
+        1 => Reader::REPLICAS,
+        2 => Reader::LOG,
+        3 => Reader::empty(),
+        _ => {
+            return Err(raise(
+                lua,
+                "Invalid replication flags. Use REPL_AOF, REPL_REPLICA, REPL_ALL or REPL_NONE.",
+            ));
         }
-        _ => Err(raise(lua, "Invalid replication flags. Use REPL_AOF, REPL_REPLICA, REPL_ALL or REPL_NONE.")),
-    }
+    };
+    run.host.borrow_mut().exclude(excluded);
+    NOTHING
 }
 
 fn sole_integer(lua: &mut Lua, complaint: &str) -> Result<i32, Fault> {

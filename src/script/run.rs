@@ -7,6 +7,7 @@ use super::json;
 use super::lua::{Fault, Lua, NOTHING, Outcome};
 use super::registration::Function;
 use crate::config::LogLevel;
+use crate::engine::Reader;
 use crate::resp::{Protocol, Reply};
 
 /// The server, as a script sees it.
@@ -16,6 +17,9 @@ pub trait Host {
 
     /// Whether the script's user may run a command, or why that is no command.
     fn permits(&mut self, args: &[&[u8]]) -> Result<bool, &'static str>;
+
+    /// Keeps the writes from now on from these readers of the write stream.
+    fn exclude(&mut self, _readers: Reader) {}
 
     fn log(&mut self, level: LogLevel, message: &str);
 

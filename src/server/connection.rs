@@ -6,6 +6,7 @@ use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use mio::event::Event;
 use mio::unix::SourceFd;
 use mio::{Interest, Registry};
 use rustix::net::{SendAncillaryBuffer, SendFlags};
@@ -28,6 +29,42 @@ pub enum Readable {
     Yes,
     /// The peer has closed, and no further event will come.
     UntilEnd,
+}
+
+impl Readable {
+    #[inline]
+    pub fn notice(&mut self, event: &Event) {
+        if event.is_read_closed() || event.is_error() {
+            *self = Self::UntilEnd;
+        } else if event.is_readable() {
+            *self = Self::Yes.max(*self);
+        }
+    }
+
+    /// Reads once. The end of the connection is an error.
+    #[inline(always)]
+    pub fn receive(
+        &mut self,
+        socket: &Socket,
+        buffer: &mut Vec<u8>,
+        room: usize,
+        meter: &Meter,
+    ) -> io::Result<()> {
+        match sys::receive(socket, buffer, room) {
+            Ok(0) => return Err(ErrorKind::ConnectionAborted.into()),
+            Ok(count) => {
+                meter.count_read(count);
+                // A short read has drained the socket, so a second one would only say so.
+                if count < room && *self == Self::Yes {
+                    *self = Self::No;
+                }
+            }
+            Err(error) if error.kind() == ErrorKind::WouldBlock => *self = Self::No,
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
 }
 
 /// Where a connection's input buffer is.
@@ -89,11 +126,13 @@ impl Connection {
     ) -> Result<(), Departure> {
         let (buffer, room) = input.room();
         if self.tls.is_none() {
-            return self.receive(buffer, room, meter);
+            return self.readable.receive(&self.socket, buffer, room, meter).or(Err(Departure::Closed));
         }
         encrypted.clear();
         encrypted.reserve(ENCRYPTED_READ_BYTES);
-        self.receive(encrypted, ENCRYPTED_READ_BYTES, meter)?;
+        self.readable
+            .receive(&self.socket, encrypted, ENCRYPTED_READ_BYTES, meter)
+            .or(Err(Departure::Closed))?;
         let tls = self.tls.as_mut().expect("it was there a moment ago");
         if tls.decrypt(encrypted, buffer).map_err(|_| Departure::Closed)? {
             // What came before is still to be run, and the next read is to find the end.
@@ -101,24 +140,6 @@ impl Connection {
             self.readable = Readable::UntilEnd;
         }
         if tls.has_unsent() { self.flush(registry, meter) } else { Ok(()) }
-    }
-
-    #[inline(always)]
-    fn receive(&mut self, buffer: &mut Vec<u8>, room: usize, meter: &Meter) -> Result<(), Departure> {
-        match sys::receive(&*self.socket, buffer, room) {
-            Ok(0) => return Err(Departure::Closed),
-            Ok(count) => {
-                meter.count_read(count);
-                // A short read has drained the socket, so a second one would only say so.
-                if count < room && self.readable == Readable::Yes {
-                    self.readable = Readable::No;
-                }
-            }
-            Err(error) if error.kind() == ErrorKind::WouldBlock => self.readable = Readable::No,
-            Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(_) => return Err(Departure::Closed),
-        }
-        Ok(())
     }
 
     pub fn send(&mut self, output: Output, registry: &Registry, meter: &Meter) -> Result<(), Departure> {
@@ -171,9 +192,9 @@ impl Connection {
 
 /// A socket whose writes are counted, and take nothing when it is full.
 #[derive(Clone, Copy)]
-struct Wire<'a> {
-    socket: &'a Socket,
-    meter: &'a Meter,
+pub struct Wire<'a> {
+    pub socket: &'a Socket,
+    pub meter: &'a Meter,
 }
 
 impl Write for Wire<'_> {

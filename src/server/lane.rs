@@ -73,11 +73,7 @@ impl Lane {
 
     pub fn notice(&mut self, id: ClientId, event: &Event) {
         let Some(connection) = connection(&mut self.connections, id) else { return };
-        if event.is_read_closed() || event.is_error() {
-            connection.readable = Readable::UntilEnd;
-        } else if event.is_readable() {
-            connection.readable = connection.readable.max(Readable::Yes);
-        }
+        connection.readable.notice(event);
         let outcome =
             if event.is_writable() { connection.flush(&self.registry, &self.meter) } else { Ok(()) };
         self.carry_on(id, outcome);

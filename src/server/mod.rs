@@ -29,6 +29,7 @@ mod rig;
 mod run;
 mod tls;
 mod turn;
+mod uplink;
 
 use std::io;
 use std::path::PathBuf;
@@ -72,6 +73,7 @@ enum Source {
     Listener,
     /// From the metrics port.
     Scrape,
+    Uplink,
     Connection(ClientId),
 }
 
@@ -82,7 +84,8 @@ impl From<Source> for Token {
             Source::Signal => 1,
             Source::Listener => 2,
             Source::Scrape => 3,
-            Source::Connection(client) => 4 + client.index(),
+            Source::Uplink => 4,
+            Source::Connection(client) => 5 + client.index(),
         })
     }
 }
@@ -94,7 +97,8 @@ impl From<Token> for Source {
             1 => Self::Signal,
             2 => Self::Listener,
             3 => Self::Scrape,
-            _ => Self::Connection(ClientId((number - 4) as u32)),
+            4 => Self::Uplink,
+            _ => Self::Connection(ClientId((number - 5) as u32)),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The command thread's end of all sockets, which is also what the engine sees of its host.
 
+use std::io;
+use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,8 +17,9 @@ use super::remote::Line;
 use super::rig::Levers;
 use super::tls::{self, Session};
 use super::turn::Agenda;
+use super::uplink::Uplink;
 use crate::config::{ChangeError, Config};
-use crate::engine::{Breakdown, ClientId, Errand, Guest, Host, Rig, Traffic};
+use crate::engine::{self, Breakdown, ClientId, Errand, Guest, Host, Rig, Traffic};
 use crate::resp::Limits;
 use crate::sys::{self, UnixMicros};
 
@@ -29,6 +32,7 @@ pub struct Network {
     pub listeners: Listeners,
     pub lanes: Lanes,
     pub agenda: Agenda,
+    pub uplink: Uplink,
     pub levers: Levers,
     /// To the handle, if the server is embedded.
     pub line: Option<Line>,
@@ -44,11 +48,13 @@ impl Network {
         let (agenda, tls) = (Agenda::new()?, tls::server_config(config)?);
         let listeners = Listeners::open(config, agenda.poll.registry())?;
         let lanes = Lanes::start(config.io_threads, parser, agenda.poll.registry())?;
+        let uplink = Uplink::new(agenda.poll.registry().try_clone()?);
         let metrics = Metrics::start(config, agenda.poll.registry())?;
         Ok(Self {
             listeners,
             lanes,
             agenda,
+            uplink,
             levers: Levers::new(config),
             line: None,
             metrics,
@@ -149,8 +155,16 @@ impl Host for Network {
         super::errand::run(errand)
     }
 
+    fn uplink(&mut self) -> Option<&mut dyn engine::Uplink> {
+        Some(&mut self.uplink)
+    }
+
+    fn wake_for(&mut self, source: BorrowedFd) -> io::Result<()> {
+        self.uplink.wake_for(source)
+    }
+
     fn traffic(&self) -> Traffic {
-        self.lanes.traffic()
+        self.uplink.meter.add_to(self.lanes.traffic())
     }
 
     fn shut_down(&mut self) {

@@ -98,7 +98,7 @@ impl Network {
             reads -= self.lanes.local().map_or(0, |lane| lane.read_group(reads));
             self.handle_reports(guest);
             let is_last = reads == 0 || self.is_shutting_down();
-            if is_last || guest.core().pace == Pace::Prompt {
+            if is_last || guest.core().pace() == Pace::Prompt {
                 self.deliver(guest);
             }
             if is_last {
@@ -131,6 +131,7 @@ impl Network {
                 Source::Listener => self.agenda.next_accept = AT_ONCE,
                 Source::Signal => signal = self.agenda.signals.iter_mut().flat_map(Signals::pending).last(),
                 Source::Scrape => is_scraped = self.metrics.as_mut().is_some_and(Metrics::has_rung),
+                Source::Uplink => self.uplink.notice(event),
                 Source::Mail => {}
             }
         }

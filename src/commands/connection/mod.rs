@@ -208,7 +208,7 @@ fn describe_server(call: &mut Call) {
     reply.field("proto").integer(protocol);
     reply.field("id").integer(serial);
     reply.field("mode").bulk("standalone");
-    reply.field("role").bulk("master");
+    reply.field("role").bulk(if call.core.config.replicaof.is_some() { "replica" } else { "master" });
     reply.field("modules").array(0);
 }
 

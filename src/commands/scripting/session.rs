@@ -7,7 +7,7 @@ use rand::Rng as _;
 use crate::commands::prelude::*;
 use crate::commands::{Listed, Services};
 use crate::config::LogLevel;
-use crate::engine::{ClientId, Conditions, Context, Ending, OwnedRequest, Request};
+use crate::engine::{ClientId, Conditions, Context, Core, Ending, Modes, OwnedRequest, Reader, Request};
 use crate::script::{self, Flags, Handle, Invocation, Kind};
 use crate::sys::{Ticks, UnixMicros};
 
@@ -18,6 +18,12 @@ const UNKILLABLE: Error = Error::new(
 );
 const NEEDS_MEMORY: Error =
     Error::new("OOM allow-oom flag is not set on the script, can not run it when used memory > 'maxmemory'");
+const NEEDS_PRIMARY: Error = Error::new(
+    "MASTERDOWN Link with MASTER is down, replica-serve-stale-data is set to 'no' and 'allow-stale' flag is \
+     not set on the script.",
+);
+const WRITES_ON_REPLICA: Error =
+    Error::new("READONLY Can not run script with write flag on readonly replica");
 
 pub struct Program<'a> {
     pub kind: Kind,
@@ -76,6 +82,7 @@ pub fn run(call: &mut Call, program: Program, key_count: usize) -> Outcome {
     call.core.stats.commands[call.command.id.index()].failed += u64::from(is_error);
     call.services.scripting.interpreter(kind).vm = Some(vm);
     call.services.scripting.running = None;
+    call.core.stream.exclude(Reader::empty());
     call.select(selected);
     Ok(())
 }
@@ -83,21 +90,48 @@ pub fn run(call: &mut Call, program: Program, key_count: usize) -> Outcome {
 /// Checks what a script has declared, and returns the flags that it runs under.
 fn admit(call: &Call, declared: Option<Flags>) -> Result<Flags, Error> {
     let is_read_only = call.command.flags.contains(ReadOnly);
+    let rules = rules_for(call.core, call.client);
     match declared {
+        None if rules.contains(Conditions::STALE) => Err(Error::STALE),
+        Some(flags) if rules.contains(Conditions::STALE) && !flags.contains(Flags::ALLOW_STALE) => {
+            Err(NEEDS_PRIMARY)
+        }
         None if is_read_only => Ok(Flags::NO_WRITES),
         None => Ok(Flags::empty()),
         Some(flags) if flags.contains(Flags::NO_WRITES) => Ok(flags),
-        Some(_) if let Some(error) = &call.core.disk_error => Err(error.clone()),
+        Some(_) if rules.contains(Conditions::READ_ONLY) => Err(WRITES_ON_REPLICA),
+        Some(_)
+            if rules.contains(Conditions::DISK_ERROR)
+                && let Some(error) = &call.core.disk_error =>
+        {
+            Err(error.clone())
+        }
         Some(_) if is_read_only => {
             Err(Error::new("ERR Can not execute a script with write flag using *_ro command."))
         }
-        Some(flags) if !flags.contains(Flags::ALLOW_OOM) && is_out_of_memory(call.core) => Err(NEEDS_MEMORY),
+        Some(_) if rules.contains(Conditions::TOO_FEW_REPLICAS) => Err(Error::TOO_FEW_REPLICAS),
+        Some(flags) if !flags.contains(Flags::ALLOW_OOM) && is_out_of_memory(call.core, rules) => {
+            Err(NEEDS_MEMORY)
+        }
         Some(flags) => Ok(flags),
     }
 }
 
-fn is_out_of_memory(core: &crate::engine::Core) -> bool {
-    core.conditions.contains(Conditions::MEMORY_LIMIT) && core.memory.is_exhausted
+/// Before Redis 7, primaries sent whole scripts, which nothing may refuse.
+fn rules_for(core: &Core, client: ClientId) -> Conditions {
+    if core.clients[client].modes().contains(Modes::PRIMARY) { Conditions::empty() } else { core.conditions }
+}
+
+fn is_out_of_memory(core: &Core, rules: Conditions) -> bool {
+    rules.contains(Conditions::MEMORY_LIMIT) && core.memory.is_exhausted
+}
+
+fn write_refusal(core: &Core, rules: Conditions) -> Option<Error> {
+    match rules {
+        _ if rules.contains(Conditions::READ_ONLY) => Some(Error::READ_ONLY),
+        _ if rules.contains(Conditions::DISK_ERROR) => core.disk_error.clone(),
+        _ => rules.contains(Conditions::TOO_FEW_REPLICAS).then_some(Error::TOO_FEW_REPLICAS),
+    }
 }
 
 pub fn kill(call: &mut Call, kind: Kind) -> Outcome {
@@ -128,6 +162,10 @@ impl Session<'_> {
         if flags.contains(NoScript) && (!allows_any || listed.group == Group::Scripting) {
             return Err(Error::new("ERR This Redis command is not allowed from script"));
         }
+        let rules = rules_for(self.context.core, self.client);
+        if rules.contains(Conditions::STALE) && !flags.contains(Stale) {
+            return Err(Error::new("ERR Can not execute the command on a stale replica"));
+        }
         if self.flags.contains(Flags::NO_WRITES) && (flags.contains(Write) || flags.contains(MayReplicate)) {
             return Err(Error::new("ERR Write commands are not allowed from read-only scripts."));
         }
@@ -135,12 +173,13 @@ impl Session<'_> {
         if self.running().has_written {
             return Ok(());
         }
-        if let Some(error) = self.context.core.disk_error.as_ref().filter(|_| flags.contains(Write)) {
-            return Err(error.clone());
+        if let Some(error) = flags.contains(Write).then(|| write_refusal(self.context.core, rules)).flatten()
+        {
+            return Err(error);
         }
         if flags.contains(DenyOom)
             && !self.flags.contains(Flags::ALLOW_OOM)
-            && is_out_of_memory(self.context.core)
+            && is_out_of_memory(self.context.core, rules)
         {
             return Err(Error::OUT_OF_MEMORY);
         }
@@ -191,6 +230,10 @@ impl script::Host for Session<'_> {
         } else {
             Err("Wrong number of args for redis.acl_check_cmd()")
         }
+    }
+
+    fn exclude(&mut self, readers: Reader) {
+        self.context.core.stream.exclude(readers);
     }
 
     fn log(&mut self, level: LogLevel, message: &str) {

@@ -2,12 +2,14 @@
 
 use crate::commands::Services;
 use crate::commands::prelude::*;
+use crate::commands::replication::waiting::block_without_keys;
 use crate::commands::support::{help, tips};
 use crate::config::{Permission, Scope, ShutdownOptions};
 use crate::engine::command::Flag;
 use crate::engine::{Ending, Services as _, Stats, Stopping};
 use crate::keyspace::KeyspaceStats;
 use crate::persistence::replace_file;
+use crate::replication::shutdown;
 
 pub const ADMIN: &[Flag] = &[Admin, NoScript, Loading, Stale];
 
@@ -50,7 +52,6 @@ const CONFIG: &[Command] = &[
 
 const NO_CONFIG_FILE: Error = Error::new("ERR The server is running without a config file");
 const NO_SHUTDOWN_TO_ABORT: Error = Error::new("ERR No shutdown in progress.");
-const SHUTDOWN_FAILED: Error = Error::new("ERR Errors trying to SHUTDOWN. Check logs.");
 
 /// Whether a setting such as `enable-debug-command` lets this client through.
 pub fn permits(permission: Permission, call: &Call) -> bool {
@@ -107,6 +108,7 @@ fn config_resetstat(call: &mut Call) -> Outcome {
     call.db.disposal.reset_count();
     (call.core.defrag.moved, call.core.defrag.kept, call.core.defrag.time) = Default::default();
     call.services.persistence.reset_counts();
+    call.services.replication.stats = Default::default();
     call.reply.ok();
     Ok(())
 }
@@ -122,7 +124,7 @@ fn time(call: &mut Call) -> Outcome {
 fn shutdown(call: &mut Call) -> Outcome {
     let words: Vec<Keyword> = call.args[1..].iter().map(|word| Keyword::new(word)).collect();
     let count = |name: &str| words.iter().filter(|word| ***word == *name.as_bytes()).count();
-    let counts @ [no_save, save, _, force, abort] = ["NOSAVE", "SAVE", "NOW", "FORCE", "ABORT"].map(count);
+    let counts @ [no_save, save, now, force, abort] = ["NOSAVE", "SAVE", "NOW", "FORCE", "ABORT"].map(count);
     if counts.iter().sum::<usize>() < words.len()
         || no_save > 0 && save > 0
         || (1..words.len()).contains(&abort)
@@ -130,7 +132,12 @@ fn shutdown(call: &mut Call) -> Outcome {
         return Err(Error::SYNTAX);
     }
     if abort > 0 {
-        return Err(NO_SHUTDOWN_TO_ABORT);
+        return abort_shutdown(call);
+    }
+    let (serial, pending) = (call.client().serial, &call.services.replication.shutdown);
+    if pending.as_ref().is_some_and(|pending| pending.askers.contains(&serial)) {
+        block_without_keys(call);
+        return Ok(());
     }
     if no_save == 0
         && let Some(error) = call.core.busy_error()
@@ -142,10 +149,26 @@ fn shutdown(call: &mut Call) -> Outcome {
     options.set(ShutdownOptions::NOSAVE, no_save > 0);
     options.set(ShutdownOptions::SAVE, save > 0);
     options.set(ShutdownOptions::FORCE, force > 0);
-    if Services::prepare_to_stop(&mut call.nested().0, options) != Stopping::Ready {
-        return Err(SHUTDOWN_FAILED);
+    options.set(ShutdownOptions::NOW, now > 0);
+    match Services::prepare_to_stop(&mut call.nested().0, options) {
+        Stopping::Ready => {
+            call.core.clients.end(call.client, Ending::AfterReplies);
+            call.host.shut_down();
+        }
+        Stopping::Later => {
+            call.services.replication.shutdown.iter_mut().for_each(|pending| pending.askers.push(serial));
+            block_without_keys(call);
+        }
+        Stopping::NotYet | Stopping::Refused => return Err(shutdown::FAILED),
     }
-    call.core.clients.end(call.client, Ending::AfterReplies);
-    call.host.shut_down();
+    Ok(())
+}
+
+fn abort_shutdown(call: &mut Call) -> Outcome {
+    if !shutdown::cancel(&mut call.nested().0) {
+        return Err(NO_SHUTDOWN_TO_ABORT);
+    }
+    call.core.log.notice("Shutdown manually aborted.");
+    call.reply.ok();
     Ok(())
 }

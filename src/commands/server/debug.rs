@@ -7,6 +7,7 @@ use super::digest;
 use super::persistence;
 use crate::collections::{Key, parse_integer};
 use crate::commands::prelude::*;
+use crate::commands::replication;
 use crate::commands::support::help::reply_with_help;
 use crate::config::{Config, Scope, parse_size};
 use crate::keyspace::Hold;
@@ -53,6 +54,8 @@ const LEVERS: &[Command] = &[
     Command::new("set-disable-deny-scripts", 3, set_disable_deny_scripts).docs("", "<0|1>", "With 1, scripts may call commands that are marked noscript."),
     Command::new("config-rewrite-force-all", 2, |call| config_rewrite(call, Scope::All)).docs("", "", "Writes every setting to the configuration file."),
     Command::new("mallctl", 3, super::memory::allocator_figure).docs("", "name", "Reads one of jemalloc's statistics."),
+    Command::new("change-repl-id", 2, replication::change_id).docs("", "", "Takes a new replication id, so that no replica can resume."),
+    Command::new("replicate", -3, replication::replicate).docs("", "word...", "Sends a command to the replicas without running it."),
     Command::new("protocol", 3, protocol).docs("", "type", "Gives a sample of a type of reply."),
     Command::new("log", 3, log).docs("", "message", "Writes a line to the server's log."),
     Command::new("help", 2, help).docs("", "", "Lists these subcommands."),

@@ -3,6 +3,7 @@
 use std::fmt::{Display, Write as _};
 
 use crate::commands::prelude::*;
+use crate::commands::replication;
 use crate::commands::support::tips;
 use crate::engine::Topic;
 use crate::sys::{self, Whose};
@@ -31,7 +32,7 @@ const SECTIONS: &[Section] = &[
     ("Memory", Shown::ByDefault, super::memory::report),
     ("Persistence", Shown::ByDefault, super::persistence::report),
     ("Stats", Shown::ByDefault, stats),
-    ("Replication", Shown::ByDefault, replication),
+    ("Replication", Shown::ByDefault, replication::report::section),
     ("CPU", Shown::ByDefault, cpu),
     ("Modules", Shown::ByDefault, |_, _| {}),
     ("Commandstats", Shown::OnRequest, command_stats),
@@ -98,6 +99,9 @@ fn server(call: &Call, report: &mut Report) {
     report.field("run_id", &identity.run_id);
     report.field("tcp_port", config.port);
     report.field("server_time_usec", call.host.now().0);
+    if let Some(shutdown) = &call.services.replication.shutdown {
+        report.field("shutdown_in_milliseconds", shutdown.until.since(call.db.now()).as_millis());
+    }
     report.field("uptime_in_seconds", uptime);
     report.field("uptime_in_days", uptime / 86_400);
     report.field("executable", std::env::current_exe().unwrap_or_default().display());
@@ -130,6 +134,7 @@ fn stats(call: &Call, report: &mut Report) {
     report.field("instantaneous_input_kbps", format_args!("{:.2}", rates.bytes_in / 1024.0));
     report.field("instantaneous_output_kbps", format_args!("{:.2}", rates.bytes_out / 1024.0));
     report.field("rejected_connections", stats.connections_rejected);
+    replication::report::stats(call, report);
     report.field("expired_subkeys", keys.expired_fields);
     report.field("expired_subkeys_active", keys.expired_fields_actively);
     report.field("expired_keys", keys.expired);
@@ -164,11 +169,6 @@ fn stats(call: &Call, report: &mut Report) {
     report.field("total_writes_processed", traffic.writes);
     report.field("client_query_buffer_limit_disconnections", stats.input_limit_disconnections);
     report.field("client_output_buffer_limit_disconnections", stats.output_limit_disconnections);
-}
-
-fn replication(_: &Call, report: &mut Report) {
-    report.field("role", "master");
-    report.field("connected_slaves", 0);
 }
 
 fn cpu(_: &Call, report: &mut Report) {

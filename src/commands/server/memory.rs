@@ -195,6 +195,7 @@ pub fn report(call: &Call, report: &mut Report) {
         report.field("mem_not_counted_for_evict", call.core.exempt_bytes());
         report.field("mem_allocator", "jemalloc");
     }
+    crate::commands::replication::report::memory(call, report);
     report.size("total_system_memory", sys::system_memory_bytes());
     let (scripts, libraries) = (&call.services.scripting.scripts, &call.services.scripting.libraries);
     let (script_bytes, function_bytes) =

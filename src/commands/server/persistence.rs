@@ -1,14 +1,11 @@
-//! Saving, rewriting the log, and waiting for it.
+//! Saving, and rewriting the log.
 
 use super::info::Report;
-use crate::collections::parse_integer;
 use crate::commands::prelude::*;
-use crate::commands::support::time::timeout_end;
 use crate::commands::support::tips;
+use crate::engine::Conditions;
 use crate::engine::command::Flag;
-use crate::engine::{Awaited, Wake};
 use crate::persistence::{self, JobKind, log, snapshot};
-use crate::sys::UnixMillis;
 
 const SAVING: &[Flag] = &[Admin, NoScript, NoAsyncLoading];
 
@@ -38,19 +35,6 @@ pub const FAMILY: Family = Family {
     ],
 };
 
-pub const WAITING: Family = Family {
-    group: Group::Generic,
-    commands: &[Command::new("waitaof", 4, waitaof)
-        .flags(&[Blocking])
-        .acl(&[Category::Connection])
-        .tips(&[tips::ALL_SHARDS, tips::LEAST])
-        .docs(
-            "7.2.0",
-            "numlocal:int numreplicas:int timeout:int",
-            "Waits until this client's writes are on disk.",
-        )],
-};
-
 const FAILED: Error = Error::new("ERR");
 const ALREADY_SAVING: Error = Error::new("ERR Background save already in progress");
 const ALREADY_REWRITING: Error = Error::new("ERR Background append only file rewriting already in progress");
@@ -61,9 +45,6 @@ const OTHER_CHILD: Error = Error::new(
 const REWRITE_FAILED: Error = Error::new(
     "ERR Can't execute an AOF background rewriting. Please check the server logs for more information.",
 );
-const LOG_IS_OFF: Error =
-    Error::new("ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.");
-const BAD_TIMEOUT: Error = Error::new("ERR timeout is not an integer or out of range");
 
 fn save(call: &mut Call) -> Outcome {
     if call.services.persistence.job_kind() == Some(JobKind::Snapshot) {
@@ -116,32 +97,6 @@ fn lastsave(call: &mut Call) -> Outcome {
     Ok(())
 }
 
-fn waitaof(call: &mut Call) -> Outcome {
-    let (local, replicas) = (args::integer_in(call.args[1], 0..=1)?, args::count(call.args[2])?);
-    let until = timeout_end(parse_integer(call.args[3]).ok_or(BAD_TIMEOUT)?.into(), call.db.now())?;
-    let (log, until) =
-        (&call.services.persistence.log, call.core.clients[call.client].waits_until.unwrap_or(until));
-    if local > 0 && !log.is_enabled() {
-        return Err(LOG_IS_OFF);
-    }
-    let synced = i64::from(log.has_synced(call.core.clients[call.client].last_write.log));
-    if (synced < local || replicas > 0) && call.db.now() <= until && !call.core.is_mid_command() {
-        call.client().waits_until = Some(until);
-        call.block(Awaited {
-            keys: &[],
-            wake: Wake::Always,
-            until: UnixMillis::NEVER,
-            nothing: Reply::null_array,
-        });
-        call.retry_at(until.plus_millis(1));
-    } else {
-        call.reply.array(2);
-        call.reply.integer(synced);
-        call.reply.integer(0);
-    }
-    Ok(())
-}
-
 /// `DEBUG RELOAD`.
 pub fn reload_snapshot(call: &mut Call) -> Outcome {
     let saves = match call.args[2..] {
@@ -172,8 +127,8 @@ pub fn report(call: &Call, report: &mut Report) {
     let (snapshots, log, (keys_done, keys)) =
         (&persistence.snapshots, &persistence.log, persistence.job_progress());
     let status = |has_failed| if has_failed { "err" } else { "ok" };
-    report.field("loading", u8::from(persistence.loader.is_some()));
-    report.field("async_loading", 0);
+    report.field("loading", u8::from(call.core.conditions.contains(Conditions::LOADING)));
+    report.field("async_loading", u8::from(call.core.conditions.contains(Conditions::LOADING_ASIDE)));
     report.field("current_fork_perc", format_args!("{:.2}", 100.0 * keys_done as f64 / keys.max(1) as f64));
     report.field("current_save_keys_processed", keys_done);
     report.field("current_save_keys_total", keys);

@@ -34,7 +34,8 @@ use super::rename::Rename;
 use super::setting::{Flags, Setting, Support};
 use super::syntax::*;
 
-const NO_REPLICATION: &str = "Kermes does not replicate yet";
+const ONE_CHANNEL: &str = "Kermes sends a full sync on the one connection that it has with a replica";
+const NO_SYNC_FILES: &str = "Kermes keeps no file of a full sync unless there are save points";
 const NO_USERS: &str = "Kermes has no passwords or users yet";
 const PLAIN_KEYS: &str = "Kermes reads only keys that are not encrypted";
 const NO_CERTIFICATE_USERS: &str = "Kermes does not log clients in by their certificates";

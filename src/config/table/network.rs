@@ -35,7 +35,7 @@ macro_rules! network { ($($earlier:tt)*) => { rows! { $($earlier)*
     /// The memory that all clients' buffers may take before the largest are dropped; 0 is no limit.
     NotYet maxmemory_clients: MemoryShare = MemoryShare::Bytes(0), SizeOrPercent;
     /// The local address of outgoing connections.
-    NotYet bind_source_addr: Option<String> = None, Text;
+    InEffect bind_source_addr: Option<String> = None, Text;
     /// A mark on the listening sockets, for routing and filtering rules.
     NotYet socket_mark_id: u32 = 0, Integer(0, u32::MAX as i64), IMMUTABLE;
     /// How many keys the server remembers for client-side caches; 0 is no limit.

@@ -33,7 +33,7 @@ macro_rules! process { ($($earlier:tt)*) => { rows! { $($earlier)*
     /// Stop as on SIGTERM when standard input ends, as it does when the program that holds it dies. Not for a daemon, which has none. Not in Redis.
     InEffect shutdown_on_stdin_close: bool = false, YesNo, IMMUTABLE;
     /// Seconds that a shutdown waits for replicas to catch up.
-    NotYet shutdown_timeout: u64 = 10, Integer(0, INT_MAX);
+    InEffect shutdown_timeout: u64 = 10, Integer(0, INT_MAX);
     /// Whether and how to adjust the kernel's out-of-memory score.
     NotYet oom_score_adj: OomScoreMode = OomScoreMode::No, OneOf;
     /// That adjustment for a primary, a replica and a child process.

@@ -21,7 +21,7 @@ macro_rules! security { ($($earlier:tt)*) => { rows! { $($earlier)*
     /// The TLS port; 0 turns TLS off.
     InEffect tls_port: u16 = 0, Integer(0, 65_535);
     /// Reach the primary over TLS.
-    Refused(NO_REPLICATION) tls_replication: bool = false, YesNo;
+    InEffect tls_replication: bool = false, YesNo;
     /// The server's certificate.
     InEffect tls_cert_file: Option<PathBuf> = None, Text;
     /// The private key of the server's certificate.
@@ -29,11 +29,11 @@ macro_rules! security { ($($earlier:tt)*) => { rows! { $($earlier)*
     /// The passphrase of the server's key.
     Refused(PLAIN_KEYS) tls_key_file_pass: Option<Secret> = None, Text, SECRET;
     /// The certificate for outgoing connections, if it is not the server's.
-    NotYet tls_client_cert_file: Option<PathBuf> = None, Text;
+    InEffect tls_client_cert_file: Option<PathBuf> = None, Text;
     /// The private key for outgoing connections.
-    NotYet tls_client_key_file: Option<PathBuf> = None, Text;
+    InEffect tls_client_key_file: Option<PathBuf> = None, Text;
     /// The passphrase of the key for outgoing connections.
-    NotYet tls_client_key_file_pass: Option<Secret> = None, Text, SECRET;
+    Refused(PLAIN_KEYS) tls_client_key_file_pass: Option<Secret> = None, Text, SECRET;
     /// A file of trusted authorities.
     InEffect tls_ca_cert_file: Option<PathBuf> = None, Text;
     /// A directory of trusted authorities.

@@ -110,7 +110,6 @@ fn bad_files_name_the_line_and_the_cause() {
         ("p\0o\0r\0t\0", "UTF-16"),
         ("port 1\ncluster-enabled yes\nport 2", "FILE, line 2: cluster-enabled cannot be turned on"),
         ("cluster-enabled yes", "no cluster mode"),
-        ("slaveof a 1", "replicaof cannot be turned on"),
         ("loadmodule a.so", "Kermes loads no modules"),
     ] {
         let message = load(text, &[]).unwrap_err();

@@ -100,6 +100,10 @@ impl<S> CommandTable<S> {
         Ok(())
     }
 
+    pub fn has_renames(&self) -> bool {
+        self.has_renames
+    }
+
     /// A client's request under its command's own name, which is how the write stream holds it.
     /// `None` if no command has another.
     #[inline]

@@ -21,7 +21,7 @@ use super::files::{self, Draft};
 use super::job::{JobKind, Place};
 use super::{Durable, abandon_job, update_refusal};
 use crate::config::AppendFsync;
-use crate::engine::{Context, Offset, Pace, Reader};
+use crate::engine::{Context, Offset, Reader};
 use crate::sys::UnixMillis;
 
 const SYNC_INTERVAL_MILLIS: i64 = 1000;
@@ -273,11 +273,18 @@ pub fn follow_setting<S: Durable>(context: &mut Context<S>) {
     update_refusal(context);
 }
 
+/// The data has been replaced, so the files no longer lead to it.
+pub(super) fn start_over<S: Durable>(context: &mut Context<S>) {
+    let log = &mut context.services.persistence().log;
+    if log.is_enabled() {
+        (log.state, log.rewrites.not_before) = (State::Rebuilding(None), UnixMillis(0));
+    }
+}
+
 /// Has the engine record the write stream while the log needs it.
 pub(super) fn listen<S: Durable>(context: &mut Context<S>) {
     let is_enabled = context.services.persistence().log.is_enabled();
     context.core.stream.set_reader(Reader::LOG, is_enabled, &mut context.db.journal);
-    context.core.pace = if is_enabled { Pace::OncePerTurn } else { Pace::Prompt };
 }
 
 /// Returns once the files on disk hold every write so far.

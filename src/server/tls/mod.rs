@@ -1,23 +1,25 @@
 //! TLS, on `rustls`.
 
+mod client;
 mod settings;
 
 use std::io::{self, BufRead, ErrorKind, IoSlice, Write};
 use std::sync::Arc;
 
-use rustls::{ServerConfig, ServerConnection};
+pub use client::client_session;
+use rustls::{Connection, ServerConfig, ServerConnection};
 pub use settings::{TlsError, server_config};
 
 /// The encryption of one connection. It does no I/O itself.
-pub struct Session(ServerConnection);
+pub struct Session(Connection);
 
 impl Session {
     pub fn new(config: Arc<ServerConfig>) -> Result<Box<Self>, rustls::Error> {
-        ServerConnection::new(config).map(|connection| Box::new(Self(connection)))
+        ServerConnection::new(config).map(|connection| Box::new(Self(connection.into())))
     }
 
     /// Decrypts all that it can, so that no request waits here for an event that will not come.
-    /// Returns whether the client has said that it will send no more.
+    /// Returns whether the other side has said that it will send no more.
     pub fn decrypt(&mut self, mut received: &[u8], plain: &mut Vec<u8>) -> io::Result<bool> {
         while !received.is_empty() {
             self.0.read_tls(&mut received)?;
@@ -64,7 +66,7 @@ impl Session {
         }
     }
 
-    /// Tells the client that the end of the stream is meant.
+    /// Tells the other side that the end of the stream is meant.
     pub fn close(&mut self, socket: impl Write) {
         self.0.send_close_notify();
         _ = self.send(&[], socket);

@@ -21,12 +21,15 @@ pub struct TlsError {
     pub reason: String,
 }
 
-fn blame<E: Display>(setting: &'static str) -> impl Fn(E) -> TlsError {
+pub(super) fn blame<E: Display>(setting: &'static str) -> impl Fn(E) -> TlsError {
     move |reason| TlsError { setting, reason: reason.to_string() }
 }
 
-/// `None` if there is no TLS port.
+/// `None` if there is no TLS port. The settings for reaching a primary are checked too.
 pub fn server_config(config: &Config) -> Result<Option<Arc<ServerConfig>>, TlsError> {
+    if config.tls_replication {
+        super::client::client_config(config)?;
+    }
     if config.tls_port == 0 {
         return Ok(None);
     }
@@ -49,14 +52,8 @@ pub fn server_config(config: &Config) -> Result<Option<Arc<ServerConfig>>, TlsEr
                 .map_err(blame("tls-ca-cert-file"))?
         }
     };
-    let chain = required(config, &config.tls_cert_file)
-        .and_then(|path| certificates(&path))
-        .map_err(blame("tls-cert-file"))?;
-    let key = required(config, &config.tls_key_file)
-        .and_then(|path| {
-            PrivateKeyDer::from_pem_file(&path).map_err(|error| format!("{}: {error}", path.display()))
-        })
-        .map_err(blame("tls-key-file"))?;
+    let (chain, key) =
+        identity(config, ("tls-cert-file", &config.tls_cert_file), ("tls-key-file", &config.tls_key_file))?;
     let mut tls = builder
         .with_client_cert_verifier(verifier)
         .with_single_cert(chain, key)
@@ -69,8 +66,25 @@ pub fn server_config(config: &Config) -> Result<Option<Arc<ServerConfig>>, TlsEr
     Ok(Some(Arc::new(tls)))
 }
 
+/// The name of a setting, and the file that it names.
+type FileSetting<'a> = (&'static str, &'a Option<PathBuf>);
+
+pub(super) fn identity(
+    config: &Config,
+    chain: FileSetting,
+    key: FileSetting,
+) -> Result<(Vec<CertificateDer<'static>>, PrivateKeyDer<'static>), TlsError> {
+    let read_key = |path: PathBuf| {
+        PrivateKeyDer::from_pem_file(&path).map_err(|error| format!("{}: {error}", path.display()))
+    };
+    Ok((
+        required(config, chain.1).and_then(|path| certificates(&path)).map_err(blame(chain.0))?,
+        required(config, key.1).and_then(read_key).map_err(blame(key.0))?,
+    ))
+}
+
 fn required(config: &Config, file: &Option<PathBuf>) -> Result<PathBuf, String> {
-    file.as_ref().map(|file| config.dir.join(file)).ok_or_else(|| "a TLS port needs it".into())
+    file.as_ref().map(|file| config.dir.join(file)).ok_or_else(|| "TLS needs it".into())
 }
 
 fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
@@ -81,7 +95,7 @@ fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
     }
 }
 
-fn authorities(config: &Config) -> Result<RootCertStore, TlsError> {
+pub(super) fn authorities(config: &Config) -> Result<RootCertStore, TlsError> {
     let mut store = RootCertStore::empty();
     if let Some(file) = &config.tls_ca_cert_file {
         for certificate in certificates(&config.dir.join(file)).map_err(blame("tls-ca-cert-file"))? {
@@ -96,7 +110,7 @@ fn authorities(config: &Config) -> Result<RootCertStore, TlsError> {
     Ok(store)
 }
 
-fn versions(config: &Config) -> Result<Vec<&'static SupportedProtocolVersion>, TlsError> {
+pub(super) fn versions(config: &Config) -> Result<Vec<&'static SupportedProtocolVersion>, TlsError> {
     let names = config.tls_protocols.as_deref().unwrap_or("TLSv1.2 TLSv1.3").split_whitespace();
     let version = |name: &str| match name.to_ascii_lowercase().as_str() {
         "tlsv1.2" => Ok(&TLS12),
@@ -107,7 +121,7 @@ fn versions(config: &Config) -> Result<Vec<&'static SupportedProtocolVersion>, T
 }
 
 /// The cipher suites, narrowed to those that the settings list, and in their order.
-fn provider(config: &Config) -> Result<CryptoProvider, TlsError> {
+pub(super) fn provider(config: &Config) -> Result<CryptoProvider, TlsError> {
     #[allow(
         deprecated,
         reason = "the provider with post-quantum key exchange needs more than a C compiler to build"

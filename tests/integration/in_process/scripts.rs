@@ -51,7 +51,6 @@ fn try_excesses() {
             "local s = string.rep(' ', 2^24) return {select(2, load(function() return s end))}",
             "chunk is too large",
         ),
-        ("redis.set_repl(redis.REPL_NONE)", "Only REPL_ALL"),
     ] {
         let reply = eval(&mut bench, script);
         assert!(reply.contains(error), "{script}: {reply:.200}");
