@@ -79,7 +79,13 @@ fn miss_percent(subject: &mut Subject) -> Result<f64> {
         let fills = Vec::from_iter(
             wanted.iter().zip(replies).filter(|(_, reply)| reply.is_null()).map(|(&n, _)| set(n)),
         );
-        misses.push(subject.exchange(&fills)?.len());
+        subject.client.send_raw(&fills.concat())?;
+        fills.iter().try_for_each(|_| subject.client.read().map(drop))?;
+        misses.push(fills.len());
+    }
+    // An application would carry on too, and miss again.
+    if let refused @ 1.. = subject.counter("total_error_replies")? {
+        eprintln!("one server refused {refused} of {} writes", misses.iter().sum::<usize>());
     }
     let counted = &misses[misses.len() / 2..];
     Ok(100.0 * counted.iter().sum::<usize>() as f64 / (counted.len() * READS_PER_TICK) as f64)
