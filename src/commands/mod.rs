@@ -64,13 +64,20 @@ const FAMILIES: &[Family] = &[
     replication::waiting::FAMILY,
     scripting::eval::FAMILY,
     scripting::functions::FAMILY,
+    server::absent::CLUSTER_FAMILY,
+    server::absent::MODULE_FAMILY,
+    server::acl::FAMILY,
     server::admin::FAMILY,
+    server::art::FAMILY,
     server::command::FAMILY,
     server::databases::FAMILY,
     server::debug::FAMILY,
+    server::hot_keys::FAMILY,
     server::info::FAMILY,
+    server::latency::FAMILY,
     server::memory::FAMILY,
     server::persistence::FAMILY,
+    server::slow_log::FAMILY,
     set::FAMILY,
     set::algebra::FAMILY,
     sort::FAMILY,
@@ -102,13 +109,17 @@ type Command = command::Command<Services>;
 type Family = command::Family<Services>;
 type Listed = command::Listed<Services>;
 
+pub fn table() -> CommandTable {
+    CommandTable::new(FAMILIES)
+}
+
 /// An empty engine that knows every command.
 pub fn engine(config: Config, hasher: Hasher, mut rng: SmallRng) -> Result<Engine, StartError> {
-    let (services, mut table) = (Services::new(&mut rng), CommandTable::new(FAMILIES));
+    let (services, mut table) = (Services::new(&mut rng), table());
     for rename in &config.renames {
         table.rename(&rename.old.0, &rename.new.0).map_err(|reason| rename.fault(reason))?;
     }
-    Ok(Engine::new(config, table, services, hasher, rng))
+    Engine::new(config, table, services, hasher, rng)
 }
 
 pub fn unpredictable_rng() -> SmallRng {

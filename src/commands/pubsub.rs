@@ -4,7 +4,7 @@ use super::prelude::*;
 use super::support::help;
 use crate::collections::Glob;
 use crate::engine::Topic;
-use crate::engine::command::Flag;
+use crate::engine::command::{Channels, Flag};
 
 const SUBSCRIBING: &[Flag] = &[DenyOom, PubSub, NoScript, Loading, Stale, WhileSubscribed, Confirms];
 const UNSUBSCRIBING: &[Flag] = &[PubSub, NoScript, Loading, Stale, WhileSubscribed, Confirms];
@@ -14,18 +14,17 @@ const ASKING: &[Flag] = &[PubSub, Loading, Stale];
 pub const FAMILY: Family = Family {
     group: Group::PubSub,
     commands: &[
-        Command::new("subscribe", -2, |call| subscribe(call, Topic::Channel)).flags(SUBSCRIBING).docs(
-            "2.0.0",
-            "channel...",
-            "Listens to channels.",
-        ),
-        Command::new("psubscribe", -2, |call| subscribe(call, Topic::Pattern)).flags(SUBSCRIBING).docs(
-            "2.0.0",
-            "pattern...",
-            "Listens to all channels that match patterns.",
-        ),
+        Command::new("subscribe", -2, |call| subscribe(call, Topic::Channel))
+            .flags(SUBSCRIBING)
+            .channels(Topic::Channel, Channels::All)
+            .docs("2.0.0", "channel...", "Listens to channels."),
+        Command::new("psubscribe", -2, |call| subscribe(call, Topic::Pattern))
+            .flags(SUBSCRIBING)
+            .channels(Topic::Pattern, Channels::All)
+            .docs("2.0.0", "pattern...", "Listens to all channels that match patterns."),
         Command::new("ssubscribe", -2, |call| subscribe(call, Topic::ShardChannel))
             .flags(SUBSCRIBING)
+            .channels(Topic::ShardChannel, Channels::All)
             .keys(Keys::from(1, &[NotKey]))
             .docs("7.0.0", "shardchannel...", "Listens to shard channels."),
         Command::new("unsubscribe", -1, |call| unsubscribe(call, Topic::Channel)).flags(UNSUBSCRIBING).docs(
@@ -42,16 +41,20 @@ pub const FAMILY: Family = Family {
             .flags(UNSUBSCRIBING)
             .keys(Keys::from(1, &[NotKey]))
             .docs("7.0.0", "[shardchannel...]", "Stops listening to these shard channels, or to all."),
-        Command::new("publish", 3, publish).flags(PUBLISHING).docs(
+        Command::new("publish", 3, publish).flags(PUBLISHING).channels(Topic::Channel, Channels::First).docs(
             "2.0.0",
             "channel message",
             "Sends a message to a channel's listeners, and counts them.",
         ),
-        Command::new("spublish", 3, spublish).flags(PUBLISHING).keys(Keys::at(1, &[NotKey])).docs(
-            "7.0.0",
-            "shardchannel message",
-            "Sends a message to a shard channel's listeners, and counts them.",
-        ),
+        Command::new("spublish", 3, spublish)
+            .flags(PUBLISHING)
+            .channels(Topic::ShardChannel, Channels::First)
+            .keys(Keys::at(1, &[NotKey]))
+            .docs(
+                "7.0.0",
+                "shardchannel message",
+                "Sends a message to a shard channel's listeners, and counts them.",
+            ),
         Command::container("pubsub").subcommands(PUBSUB).docs("2.8.0", "", "Tells who is listening to what."),
     ],
 };

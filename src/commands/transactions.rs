@@ -56,7 +56,10 @@ fn exec(call: &mut Call) -> Outcome {
     }
     if is_intact {
         reply.array(transaction.request_count());
-        transaction.for_each(|request| context.execute_at_once(client, request, reply));
+        transaction.for_each(|request| match context.authorize_commit(client, request) {
+            Ok(()) => context.execute_at_once(client, request, reply),
+            Err(error) => context.core.stats.report_refusal(request.command, &error, reply),
+        });
     } else {
         reply.null_array();
     }

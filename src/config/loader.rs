@@ -10,6 +10,7 @@ use super::setting::Setting;
 use super::start_error::{Origin, Place, StartError};
 use super::syntax::{Reason, Secret, WRONG_WORD_COUNT, Word, lookup, system_reason};
 use super::table::{Config, DIRECTIVES, Directive};
+use super::users::UserLine;
 use crate::resp::split_words;
 
 const INCLUDE_DEPTH_MAX: usize = 16;
@@ -65,6 +66,10 @@ impl Loader {
             (Some(Directive::Rename), &[old, new]) => {
                 let [old, new] = [old, new].map(|name| Secret(name.into()));
                 self.config.renames.push(Rename { old, new, place: place.clone() });
+                Ok(())
+            }
+            (Some(Directive::User), [_, ..]) => {
+                self.config.users.push(UserLine::new(values, place));
                 Ok(())
             }
             (Some(Directive::Obsolete), [_]) => Ok(()),

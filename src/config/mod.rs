@@ -20,6 +20,7 @@ mod syntax;
 mod table;
 #[cfg(test)]
 mod tests;
+mod users;
 
 pub use change::ChangeError;
 pub use choices::{
@@ -35,6 +36,7 @@ pub use setting::{Flags, Setting, Support};
 pub use start_error::StartError;
 pub use syntax::{MemoryShare, Secret, parse_size};
 pub use table::{Config, SETTINGS};
+pub use users::UserLine;
 
 impl Config {
     /// The most that one command may build from a length, an offset or a count. The setting alone

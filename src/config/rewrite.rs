@@ -47,8 +47,8 @@ struct Document {
 }
 
 impl Config {
-    /// The new text for the file at `path`. `users` replace its `user` lines, and are whole lines.
-    pub fn rewritten(&self, path: &Path, users: &[String], scope: Scope) -> io::Result<Vec<u8>> {
+    /// The new text for the file at `path`. `users`, each as its words, replace its `user` lines.
+    pub fn rewritten(&self, path: &Path, users: &[Vec<Vec<u8>>], scope: Scope) -> io::Result<Vec<u8>> {
         let old = match File::open(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
             file => read_text(file?)?,
@@ -63,7 +63,8 @@ impl Config {
                 document.replace(Topic::Setting(setting.name), lines);
             }
         }
-        document.replace(Topic::User, users.to_vec());
+        let line = |words: &Vec<Vec<u8>>| Vec::from_iter(words.iter().map(|word| spell(word))).join(" ");
+        document.replace(Topic::User, users.iter().map(line).collect());
 
         let (loaded, unreadable) = document.load(path).map_err(io::Error::other)?;
         let is_lost =
@@ -96,8 +97,8 @@ impl Setting {
 }
 
 fn spell(word: &[u8]) -> String {
-    let is_plain = |byte: &u8| byte.is_ascii_graphic() && !b"\"'\\#".contains(byte);
-    if !word.is_empty() && word.iter().all(is_plain) {
+    let is_plain = |byte: &u8| byte.is_ascii_graphic() && !b"\"'\\".contains(byte);
+    if word.first().is_some_and(|&first| first != b'#') && word.iter().all(is_plain) {
         String::from_utf8_lossy(word).into()
     } else {
         quote(word)

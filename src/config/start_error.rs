@@ -22,7 +22,7 @@ pub(super) enum Origin {
     File(Arc<Path>),
 }
 
-/// A line of a file or an argument of the command line, counted from 1.
+/// A line of a file or an argument of the command line, counted from 1. Zero stands for a whole file.
 #[derive(Clone, Debug)]
 pub(super) struct Place {
     pub origin: Origin,
@@ -35,6 +35,7 @@ impl Display for Place {
             Origin::CommandLine => write!(formatter, "the command line, argument {}", self.number),
             Origin::StandardInput => write!(formatter, "standard input, line {}", self.number),
             Origin::Program => write!(formatter, "the settings, number {}", self.number),
+            Origin::File(path) if self.number == 0 => path.display().fmt(formatter),
             Origin::File(path) => write!(formatter, "{}, line {}", path.display(), self.number),
         }
     }

@@ -181,7 +181,7 @@ impl Syntax<u32> for FileMode {
 }
 
 /// A password. It is any bytes, and `Debug` does not print them.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Secret(pub Vec<u8>);
 
 impl fmt::Debug for Secret {

@@ -4,8 +4,8 @@
 
 use std::cell::Cell;
 
-use super::ClientId;
 use super::command::{CommandId, CommandTable};
+use super::{ClientId, strangers};
 use crate::collections::{Hasher, KeyHash};
 use crate::resp::{Input, Limits, ProtocolError};
 
@@ -13,6 +13,10 @@ use crate::resp::{Input, Limits, ProtocolError};
 pub struct Batch {
     pub client: ClientId,
     pub input: Input,
+    /// Whether the client may still have to log in. The engine sees every read of such a one.
+    pub is_stranger: Cell<bool>,
+    /// The name in the certificate that the client has just shown.
+    pub certified_name: Option<Box<[u8]>>,
     /// What follows the last request, if that is malformed.
     pub(super) failure: Option<ProtocolError>,
     /// One for each request.
@@ -55,18 +59,24 @@ impl Batch {
 
     /// Whether the engine has anything to do with it.
     pub fn has_work(&self) -> bool {
-        !self.input.is_empty() || self.failure.is_some()
+        !self.input.is_empty() || self.failure.is_some() || self.is_stranger.get()
     }
 
     /// Forgets the requests that have run, and keeps the start of the next.
     pub fn clear(&mut self) {
         // What follows malformed input is read only to see the connection close.
-        if self.failure.take().is_some() {
+        let is_too_long =
+            || self.is_stranger.get() && strangers::check_unfinished(self.input.unfinished()).is_err();
+        if self.failure.is_some() || is_too_long() {
             self.input = Input::default();
         }
         self.input.discard_finished();
         self.commands.clear();
         self.hashes.clear();
-        self.names_members = false;
+        (self.names_members, self.failure, self.certified_name) = (false, None, None);
+        if self.is_stranger.get() && self.input.has_unfinished() {
+            self.input.shrink_to_fit();
+            (self.commands, self.hashes) = Default::default();
+        }
     }
 }

@@ -7,11 +7,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use super::client::State;
 use super::request::OwnedRequest;
+use super::roster::registration_bytes;
 use super::{ClientId, Conditions, Context, Error, ReplyMode, Request};
 use crate::collections::Key;
 use crate::keyspace::{Change, DbIndex, Journal, Listener};
 use crate::resp::Reply;
-use crate::sys::UnixMillis;
+use crate::sys::{Ticks, UnixMillis};
 use crate::value::{Entry, Kind};
 
 /// What a command waits for.
@@ -41,6 +42,7 @@ pub struct Wait {
     wake: Wake,
     until: UnixMillis,
     nothing: fn(&mut Reply),
+    bytes: usize,
     /// When the request runs again even if no key has changed.
     pub(super) retry: UnixMillis,
 }
@@ -48,8 +50,9 @@ pub struct Wait {
 impl Wait {
     pub(super) fn new(awaited: Awaited, db: DbIndex, request: OwnedRequest) -> Self {
         let Awaited { keys, wake, until, nothing } = awaited;
+        let bytes = request.size() + keys.iter().map(|key| registration_bytes(key)).sum::<usize>();
         let keys = keys.iter().map(|&key| key.into()).collect();
-        Self { request, db, keys, wake, until, nothing, retry: UnixMillis::NEVER }
+        Self { request, db, keys, wake, until, nothing, bytes, retry: UnixMillis::NEVER }
     }
 }
 
@@ -87,6 +90,11 @@ impl Blocked {
         let by_ticket: BTreeMap<_, _> =
             self.waits.iter().map(|(&client, &(ticket, _))| (ticket, client)).collect();
         by_ticket.into_values().collect()
+    }
+
+    /// The memory that a client's wait takes.
+    pub(super) fn bytes_for(&self, client: ClientId) -> usize {
+        self.waits.get(&client).map_or(0, |(_, wait)| wait.bytes)
     }
 
     pub fn timeout_count(&self) -> usize {
@@ -196,7 +204,7 @@ impl<S> Context<'_, S> {
         self.core.nesting += 1;
         if let Some(wait) = self.execute(client, request, reply) {
             (wait.nothing)(reply);
-            self.count_call(&wait);
+            self.count_call(client, &wait);
         }
         self.core.nesting -= 1;
     }
@@ -220,7 +228,7 @@ impl<S> Context<'_, S> {
         if let Some(command) = wait.request.command {
             self.core.stats.commands[command.index()].failed += u64::from(error.is_some());
         }
-        self.count_call(&wait);
+        self.count_call(client, &wait);
         self.resume(client, ticket, &wait);
         true
     }
@@ -277,7 +285,7 @@ impl<S> Context<'_, S> {
         let (ticket, wait) = self.core.blocked.waits.remove(&client).expect("it was just seen");
         self.core.timer.read();
         let again = self.answer(client, |context, reply| {
-            wait.request.lend(|request| context.execute(client, request, reply))
+            wait.request.lend(|request| context.execute_again(client, request, reply))
         });
         self.core.stream.finish_unit();
         if let Some(again) = again {
@@ -286,6 +294,13 @@ impl<S> Context<'_, S> {
         } else {
             self.resume(client, ticket, &wait);
         }
+    }
+
+    /// The client's rights may have changed while it waited.
+    fn execute_again(&mut self, client: ClientId, request: Request, reply: &mut Reply) -> Option<Box<Wait>> {
+        let Err(error) = self.authorize(client, request) else { return self.execute(client, request, reply) };
+        self.core.stats.report_refusal(request.command, &error, reply);
+        None
     }
 
     /// A retry may write, so it waits for the end of a pause.
@@ -315,9 +330,12 @@ impl<S> Context<'_, S> {
         self.core.clients.resume(client);
     }
 
-    fn count_call(&mut self, wait: &Wait) {
+    /// For a request that is answered without running again.
+    fn count_call(&mut self, client: ClientId, wait: &Wait) {
+        self.core.clients[client].commands_run += 1;
         if let Some(command) = wait.request.command {
-            self.core.stats.commands[command.index()].calls += 1;
+            self.core.stats.commands[command.index()]
+                .count_call(Ticks::default(), self.core.config.latency_tracking);
         }
     }
 }

@@ -1,22 +1,17 @@
 //! Work that time brings rather than a request.
 
-use std::time::Duration;
-
-use super::client::State;
 use super::effects::INVALIDATIONS_PER_STEP;
-use super::{Cause, ClientId, Context, Ending, Modes, Services};
+use super::{Cause, ClientId, Context, Services};
 use crate::sys::UnixMillis;
 
 /// When each chore may next run.
 #[derive(Default)]
 pub struct Schedule {
     sweep: UnixMillis,
-    idle_check: UnixMillis,
 }
 
 /// Keys that fall due close together share a sweep, which makes each far cheaper.
 const SWEEP_PAUSE_MILLIS: i64 = 10;
-const IDLE_CHECK_PAUSE_MILLIS: i64 = 500;
 const SWEEPS_PER_TIME_CHECK: usize = 32;
 
 impl<S: Services> Context<'_, S> {
@@ -28,7 +23,6 @@ impl<S: Services> Context<'_, S> {
         // A clock that was set back must not put the chores off.
         let schedule = &mut self.core.schedule;
         schedule.sweep = schedule.sweep.min(now.plus_millis(SWEEP_PAUSE_MILLIS));
-        schedule.idle_check = schedule.idle_check.min(now.plus_millis(IDLE_CHECK_PAUSE_MILLIS));
 
         if self.core.pause.end() <= now {
             self.unpause();
@@ -42,13 +36,11 @@ impl<S: Services> Context<'_, S> {
         let next_for_services = S::do_chores(self);
         // Those whom the services have answered may write, which gives the services more to do.
         let next_for_backlogs = if self.core.clients.has_resumed() { now } else { UnixMillis::NEVER };
-        if self.next_idle_check() <= now {
-            self.end_idle_clients();
-        }
         let next_for_blocked = self.core.blocked.next_timeout().min(self.next_retry());
         let deadlines = [
             self.next_sweep(),
-            self.next_idle_check(),
+            self.patrol(),
+            self.time_hot_keys(),
             next_for_blocked,
             self.core.pause.end(),
             self.evict_excess(),
@@ -82,9 +74,7 @@ impl<S: Services> Context<'_, S> {
         if let Some(caller) = caller {
             self.core.clients[caller].last_active = now;
         }
-        if self.core.config.timeout > 0 {
-            self.end_idle_clients();
-        }
+        self.look_in_on_all();
     }
 
     /// Returns when there will be more to send.
@@ -111,7 +101,9 @@ impl<S: Services> Context<'_, S> {
                 break;
             }
         }
-        self.core.stats.expiry_time += self.core.timer.last_reading() - started;
+        let elapsed = self.core.timer.last_reading() - started;
+        self.core.stats.expiry_time += elapsed;
+        self.core.note_latency("expire-cycle", self.core.timer.rate().duration(elapsed), self.db.now());
     }
 
     fn sweep_once(&mut self) -> bool {
@@ -121,25 +113,5 @@ impl<S: Services> Context<'_, S> {
             self.finish_unit();
         }
         more
-    }
-
-    fn next_idle_check(&self) -> UnixMillis {
-        let needed = self.core.config.timeout > 0 && self.core.clients.count() > 0;
-        if needed { self.core.schedule.idle_check } else { UnixMillis::NEVER }
-    }
-
-    fn end_idle_clients(&mut self) {
-        let (now, timeout) = (self.db.now(), Duration::from_secs(self.core.config.timeout));
-        self.core.schedule.idle_check = now.plus_millis(IDLE_CHECK_PAUSE_MILLIS);
-        let clients = self.core.clients.iter();
-        let idle = clients.filter(|(_, client)| {
-            client.state == State::Ready
-                && !client.modes.intersects(Modes::SUBSCRIBED | Modes::REPLICA | Modes::PRIMARY)
-                && now.since(client.last_active) > timeout
-        });
-        for id in idle.map(|(id, _)| id).collect::<Vec<_>>() {
-            self.core.log.verbose(format_args!("Closing idle client {}", self.core.clients[id].peer));
-            self.core.clients.end(id, Ending::AfterReplies);
-        }
     }
 }

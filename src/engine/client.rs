@@ -4,10 +4,12 @@ use std::collections::{HashMap, VecDeque};
 use std::fmt;
 use std::net::SocketAddr;
 use std::ops::{Index, IndexMut};
+use std::sync::Arc;
 
+use super::acl::User;
 use super::command::CommandId;
 use super::request::OwnedRequest;
-use super::{Position, Transaction};
+use super::{Pipelines, Position, Transaction, strangers};
 use crate::config::{Config, OutputLimit};
 use crate::keyspace::DbIndex;
 use crate::resp::{Protocol, ProtocolError, Reply};
@@ -36,10 +38,24 @@ bitflags::bitflags! {
         const SUBSCRIBED = 1 << 1;
         const TRACKED = 1 << 2;
         const MUTED = 1 << 3;
+        /// It has not logged in, and had to when it connected.
+        const ANONYMOUS = 1 << 4;
+        /// Its user may not do everything.
+        const RESTRICTED = 1 << 5;
+        const MONITORING = 1 << 6;
         /// It is fed the write stream.
         const REPLICA = 1 << 8;
         /// Its commands are the write stream of this server's primary.
         const PRIMARY = 1 << 9;
+    }
+
+    /// What a client has asked to be spared.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Habits: u8 {
+        /// `maxmemory-clients` does not close its connection.
+        const NO_EVICT = 1;
+        /// Its commands do not count as uses of their keys.
+        const NO_TOUCH = 1 << 1;
     }
 }
 
@@ -114,7 +130,13 @@ pub struct Client {
     pub last_write: Position,
     /// When the wait that it is in for that ends.
     pub waits_until: Option<UnixMillis>,
+    pub habits: Habits,
+    pub commands_run: u64,
+    pub pipelines: Pipelines,
+    pub(super) bytes_out_at_last_round: u64,
     pub(super) modes: Modes,
+    /// `None` for the server itself, and for its primary, whom no rule binds.
+    user: Option<Arc<User>>,
     transaction: Option<Box<Transaction>>,
     reply_mode: ReplyMode,
     pub(super) state: State,
@@ -138,6 +160,40 @@ pub(super) enum Receipt {
 impl Client {
     pub fn modes(&self) -> Modes {
         self.modes
+    }
+
+    pub fn user(&self) -> Option<&Arc<User>> {
+        self.user.as_ref()
+    }
+
+    /// Its user, unless that may do everything.
+    #[inline]
+    pub fn restrictions(&self) -> Option<&User> {
+        self.modes.contains(Modes::RESTRICTED).then_some(self.user.as_deref())?
+    }
+
+    /// `None` frees it of all rules, logging in included.
+    pub fn set_user(&mut self, user: Option<Arc<User>>) {
+        self.modes.set(Modes::RESTRICTED, user.as_deref().is_some_and(User::is_restricted));
+        self.modes.set(Modes::ANONYMOUS, user.is_some() && self.modes.contains(Modes::ANONYMOUS));
+        self.user = user;
+    }
+
+    pub fn is_internal(&self) -> bool {
+        matches!(self.peer, Peer::Internal)
+    }
+
+    pub(super) fn is_ending_at_once(&self) -> bool {
+        self.state == State::Ending(Ending::AtOnce)
+    }
+
+    /// What is yet to be handed to the host.
+    pub(super) fn pending_reply(&self) -> &Reply {
+        &self.reply
+    }
+
+    pub(super) fn last_replies_bytes(&self) -> u32 {
+        self.reply_bytes_hint
     }
 
     pub fn is_waiting(&self) -> bool {
@@ -239,9 +295,10 @@ impl Clients {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (ClientId, &Client)> {
-        (0..).map(ClientId).zip(&self.slots).filter_map(|(id, slot)| {
-            Some((id, slot.as_deref().filter(|client| !matches!(client.peer, Peer::Internal))?))
-        })
+        (0..)
+            .map(ClientId)
+            .zip(&self.slots)
+            .filter_map(|(id, slot)| Some((id, slot.as_deref().filter(|client| !client.is_internal())?)))
     }
 
     pub fn with_serial(&self, serial: Serial) -> Option<ClientId> {
@@ -316,7 +373,12 @@ impl Clients {
             last_command: None,
             last_write: Position::default(),
             waits_until: None,
+            habits: Habits::empty(),
+            commands_run: 0,
+            pipelines: Pipelines::default(),
+            bytes_out_at_last_round: 0,
             modes: Modes::empty(),
+            user: None,
             transaction: None,
             reply_mode: ReplyMode::On,
             state: State::Ready,
@@ -337,7 +399,7 @@ impl Clients {
         self.resumed.retain(|&other| other != id);
         let client = self.slots[id.index()].take().expect("a connected client");
         self.by_serial.remove(&client.serial);
-        self.internal_count -= usize::from(matches!(client.peer, Peer::Internal));
+        self.internal_count -= usize::from(client.is_internal());
         self.vacant.push(id);
     }
 
@@ -366,7 +428,12 @@ impl Clients {
         }
     }
 
-    pub(super) fn drain_output(&mut self, config: &Config, deliver: &mut dyn FnMut(ClientId, Output)) {
+    pub(super) fn drain_output(
+        &mut self,
+        config: &Config,
+        default_user: &User,
+        deliver: &mut dyn FnMut(ClientId, Output),
+    ) {
         if std::mem::take(&mut self.holds_next_delivery) {
             self.held.append(&mut self.awaiting_delivery);
         }
@@ -378,6 +445,9 @@ impl Clients {
             let limit = match client.modes {
                 // What a replica lags by is in the backlog, and is limited there.
                 modes if modes.contains(Modes::REPLICA) => OutputLimit { hard: 0, soft: 0, soft_seconds: 0 },
+                modes if modes.contains(Modes::ANONYMOUS) && !default_user.is_open() => {
+                    strangers::OUTPUT_LIMIT
+                }
                 modes if modes.contains(Modes::SUBSCRIBED) => limits.pubsub,
                 _ => limits.normal,
             };
@@ -391,7 +461,7 @@ impl Clients {
     }
 
     #[inline]
-    fn schedule_delivery(&mut self, id: ClientId) {
+    pub(super) fn schedule_delivery(&mut self, id: ClientId) {
         if !std::mem::replace(&mut self[id].awaits_delivery, true) {
             self.awaiting_delivery.push(id);
         }

@@ -2,6 +2,7 @@
 
 use super::blocking::Wait;
 use super::command::{CommandTable, Handler, Listed};
+use super::observe::Finished;
 use super::{Call, Cause, ClientId, Core, Ending, Error, Host, Request};
 use crate::keyspace::{Keyspace, Listener};
 use crate::resp::Reply;
@@ -35,7 +36,10 @@ impl<'a, S> Context<'a, S> {
         let elapsed = self.core.timer.read() - started;
         let stats = &mut self.core.stats.commands[command.id.index()];
         stats.time += elapsed;
-        stats.calls += u64::from(wait.is_none());
+        if wait.is_none() {
+            stats.count_call(elapsed, self.core.config.latency_tracking);
+            self.core.clients[client].commands_run += 1;
+        }
         if let Err(error) = outcome {
             stats.failed += 1;
             reply.rewind(mark);
@@ -49,6 +53,10 @@ impl<'a, S> Context<'a, S> {
         }
         if self.db.journal.listeners().contains(Listener::TRACKERS) {
             self.note_reads(client, command, args);
+        }
+        if elapsed >= self.core.observers.threshold {
+            let reply_bytes = wait.is_none().then(|| reply.len_since(mark));
+            self.observe(Finished { client, listed: command, args, elapsed, reply_bytes });
         }
         wait
     }

@@ -112,6 +112,7 @@ impl<S> Context<'_, S> {
         self.end_transaction(client);
         self.core.pubsub.unsubscribe_from_all(client);
         self.core.tracking.stop(client);
+        self.core.set_monitoring(client, false);
         self.update_listeners(client);
     }
 }

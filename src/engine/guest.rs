@@ -19,6 +19,9 @@ pub trait Guest {
     /// Admits a client, or gives the error to send it before closing its connection.
     fn connect(&mut self, peer: Peer, host: &dyn Host) -> Result<ClientId, Error>;
 
+    /// The host has stopped waiting. What follows, up to the end of `do_chores`, is one cycle.
+    fn wake(&mut self);
+
     /// Starts prefetching for batches that are about to run.
     fn look_ahead(&mut self, batches: &[Box<Batch>], host: &mut dyn Host);
 
@@ -64,7 +67,7 @@ pub enum Departure {
 const TOO_MANY_CLIENTS: Error = Error::new("ERR max number of clients reached");
 const PROTECTED: Error = Error::new(
     "DENIED Redis is running in protected mode: no password is set, so only the loopback interface and \
-     the Unix socket are served. To accept other hosts, first make sure that the server cannot be reached \
+     the Unix socket are served. To accept other hosts, set a password; or first make sure that the server cannot be reached \
      from the internet, then send 'CONFIG SET protected-mode no' from this host, or start the server \
      with '--protected-mode no'.",
 );
@@ -92,15 +95,24 @@ impl<S: Services> Guest for Lent<'_, S> {
         let core = &mut *self.core;
         let refusal = if core.clients.count() >= core.config.maxclients {
             TOO_MANY_CLIENTS
-        } else if core.config.protected_mode && !peer.is_local() {
+        } else if core.config.protected_mode
+            && !peer.is_local()
+            && !core.users.default_user().needs_password()
+        {
             PROTECTED
         } else {
             core.stats.connections_accepted += 1;
             core.log.verbose(format_args!("Accepted {peer}"));
-            return Ok(core.clients.add(peer, host.now().millis()));
+            let client = core.clients.add(peer, host.now().millis());
+            core.log_out(client);
+            return Ok(client);
         };
         core.stats.connections_rejected += 1;
         Err(refusal)
+    }
+
+    fn wake(&mut self) {
+        self.core.stats.cycles.begin(self.core.timer.read());
     }
 
     fn look_ahead(&mut self, batches: &[Box<Batch>], host: &mut dyn Host) {
@@ -135,7 +147,9 @@ impl<S: Services> Guest for Lent<'_, S> {
     }
 
     fn do_chores(&mut self, host: &mut dyn Host) -> UnixMillis {
-        self.context(host).do_chores()
+        let next = self.context(host).do_chores();
+        self.core.stats.cycles.end(self.core.timer.read());
+        next
     }
 
     fn confirm_delivery(&mut self, client: ClientId) {
@@ -153,7 +167,7 @@ impl<S: Services> Guest for Lent<'_, S> {
     }
 
     fn drain_output(&mut self, deliver: &mut dyn FnMut(ClientId, Output)) {
-        self.core.clients.drain_output(&self.core.config, deliver);
+        self.core.clients.drain_output(&self.core.config, self.core.users.default_user(), deliver);
     }
 }
 
@@ -172,6 +186,15 @@ impl<S> Context<'_, S> {
     pub fn expel(&mut self, client: ClientId) {
         self.forget_client(client);
         self.core.clients.end(client, Ending::AtOnce);
+    }
+
+    /// Closes a connection on the word of `caller`, who gets its reply first if it is its own.
+    pub fn dismiss(&mut self, client: ClientId, caller: ClientId) {
+        if client == caller {
+            self.core.clients.end(client, Ending::AfterReplies)
+        } else {
+            self.expel(client)
+        }
     }
 
     fn forget_client(&mut self, client: ClientId) {

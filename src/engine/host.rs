@@ -1,7 +1,8 @@
 //! What the engine needs from whatever runs it.
 
 use std::io;
-use std::os::fd::BorrowedFd;
+use std::net::SocketAddr;
+use std::os::fd::{BorrowedFd, RawFd};
 
 use super::{Breakdown, ClientId, Errand, Guest, Rig, Uplink};
 use crate::config::{ChangeError, Config};
@@ -30,6 +31,12 @@ pub trait Host {
         Ok(())
     }
 
+    /// All zero for a client that has no connection.
+    fn vitals(&self, client: ClientId) -> Vitals;
+
+    /// Where a TCP client has connected to.
+    fn local_address(&self, client: ClientId) -> Option<SocketAddr>;
+
     /// Totals since the start.
     fn traffic(&self) -> Traffic;
 
@@ -49,6 +56,23 @@ pub trait Host {
 
     /// Called from within a long command: gives the other connections one turn, without waiting.
     fn serve_meanwhile(&mut self, guest: &mut dyn Guest);
+}
+
+/// One connection as its host sees it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Vitals {
+    pub descriptor: Option<RawFd>,
+    /// Zero is the command thread.
+    pub io_thread: usize,
+    pub reads: u64,
+    pub bytes_in: u64,
+    pub bytes_out: u64,
+    pub input_bytes: usize,
+    pub input_capacity: usize,
+    pub unsent_bytes: usize,
+    /// The part of the unsent replies that refers to stored values.
+    pub unsent_shared_bytes: usize,
+    pub unsent_replies: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

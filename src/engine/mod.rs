@@ -2,6 +2,7 @@
 //! command in particular: requests and the time go in, replies and the next deadline come out.
 //! A host drives it through [`Guest`], and serves it through [`Host`].
 
+pub mod acl;
 mod batch;
 mod blocking;
 mod call;
@@ -19,11 +20,15 @@ mod host;
 mod lookahead;
 mod memory;
 mod messaging;
+pub mod observe;
+mod patrol;
 mod pause;
 mod request;
+mod roster;
 mod screen;
 mod services;
 mod stats;
+mod strangers;
 mod timer;
 mod transaction;
 mod turn;
@@ -36,7 +41,7 @@ use std::sync::Arc;
 pub use batch::Batch;
 pub use blocking::{Awaited, Blocked, Wait, Wake};
 pub use call::{Call, KeyArgs};
-pub use client::{Client, ClientId, Clients, Ending, Labels, Modes, Output, Peer, ReplyMode, Serial};
+pub use client::{Client, ClientId, Clients, Ending, Habits, Labels, Modes, Output, Peer, ReplyMode, Serial};
 use command::CommandTable;
 pub use control::{Clock, Fault, Rig, Symptom};
 pub use dispatch::Context;
@@ -44,21 +49,21 @@ pub use effects::Cause;
 pub use errand::{Breakdown, Errand, Round};
 pub use error::{Error, Outcome};
 pub use guest::{Departure, Guest, Lent, Pace};
-pub use host::{Host, Traffic};
+pub use host::{Host, Traffic, Vitals};
 pub use messaging::{Caching, PubSub, Topic, Tracker, Tracking, TrackingMode};
 pub use pause::{Pause, PauseScope};
 use rand::rngs::SmallRng;
 pub use request::{OwnedRequest, Request};
 pub use screen::Conditions;
 pub use services::{Services, Stopping};
-pub use stats::Stats;
+pub use stats::{Pipelines, Stats};
 pub use transaction::Transaction;
 pub use uplink::{Mishap, Uplink};
 pub use watch::Watches;
 pub use write_stream::{Offset, Position, Reader, Rewrite, WriteStream, Writes};
 
 use crate::collections::Hasher;
-use crate::config::Config;
+use crate::config::{Config, StartError};
 use crate::keyspace::Keyspace;
 use crate::log::Log;
 use crate::value::Tuning;
@@ -77,6 +82,9 @@ pub struct Core {
     /// The part of `config` that values need.
     pub tuning: Tuning,
     pub clients: Clients,
+    pub users: acl::Users,
+    pub denials: acl::Denials,
+    pub observers: observe::Observers,
     pub blocked: Blocked,
     pub watches: Watches,
     pub pubsub: PubSub,
@@ -100,6 +108,7 @@ pub struct Core {
     pub rng: SmallRng,
     pub log: Log,
     schedule: chores::Schedule,
+    patrol: patrol::Patrol,
 }
 
 impl<S> Engine<S> {
@@ -110,12 +119,15 @@ impl<S> Engine<S> {
         services: S,
         hasher: Hasher,
         mut rng: SmallRng,
-    ) -> Self {
-        Self {
+    ) -> Result<Self, StartError> {
+        let mut engine = Self {
             db: Keyspace::new(&config, hasher, &mut rng),
             core: Core {
                 tuning: Tuning::new(&config, hasher),
                 clients: Clients::default(),
+                users: acl::Users::load(&config, &table)?,
+                denials: acl::Denials::default(),
+                observers: observe::Observers::default(),
                 blocked: Blocked::default(),
                 watches: Watches::default(),
                 pubsub: PubSub::default(),
@@ -135,11 +147,14 @@ impl<S> Engine<S> {
                 rng,
                 log: Log::new(&config),
                 schedule: chores::Schedule::default(),
+                patrol: patrol::Patrol::default(),
                 config,
             },
             services,
             table: Arc::new(table),
-        }
+        };
+        engine.core.update_observers();
+        Ok(engine)
     }
 
     /// For work outside any request, such as loading.
@@ -182,5 +197,7 @@ impl Core {
         self.log = Log::new(&config);
         self.conditions = self.conditions.under(&config);
         self.config = config;
+        self.patrol = patrol::Patrol::default();
+        self.update_observers();
     }
 }

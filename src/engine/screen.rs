@@ -7,7 +7,7 @@ use super::client::{Ending, Modes, ReplyMode, State};
 use super::command::{Flag, Listed, Set};
 use super::messaging::Caching;
 use super::request::OwnedRequest;
-use super::{ClientId, Context, Error, Request, Symptom};
+use super::{ClientId, Context, Error, Request, Symptom, strangers};
 use crate::config::Config;
 use crate::resp::Reply;
 
@@ -58,6 +58,7 @@ enum Verdict {
     Disconnect,
 }
 
+const NOT_LOGGED_IN: Error = Error::new("NOAUTH Authentication required.");
 const LOADING: Error = Error::new("LOADING Redis is loading the dataset in memory");
 const NOT_FOR_REPLICAS: Error = Error::new("ERR Replica can't interact with the keyspace");
 const NOT_IN_TRANSACTION: Error = Error::new("ERR Command not allowed inside a transaction");
@@ -76,6 +77,11 @@ impl<S> Context<'_, S> {
         }
         if self.has_outgrown_output_limit(client, reply) {
             return self.core.clients.end(client, Ending::AfterReplies);
+        }
+        if self.core.must_log_in(client)
+            && let Err(error) = strangers::check_request(request.args)
+        {
+            return self.fail(client, error, reply);
         }
         let mut verdict = self.judge(client, request);
         if self.core.conditions.contains(Conditions::FAULTS)
@@ -128,6 +134,9 @@ impl<S> Context<'_, S> {
 
     /// The host will cut such a client off, but only after a batch that could use up all memory.
     fn has_outgrown_output_limit(&self, client: ClientId, reply: &Reply) -> bool {
+        if self.core.must_log_in(client) {
+            return reply.copied_len() >= strangers::OUTPUT_LIMIT.hard;
+        }
         self.core.conditions.contains(Conditions::OUTPUT_LIMIT)
             && reply.copied_len() >= self.core.config.client_output_buffer_limit.normal.hard
             && !self.core.clients[client].modes.contains(Modes::SUBSCRIBED)
@@ -138,9 +147,10 @@ impl<S> Context<'_, S> {
         // A request that names no command, or has too few arguments, gets its error from running.
         let Some((listed, _)) = self.admit(request) else { return Verdict::Run };
         let flags = self.flags_of(client, listed, request);
-        if let Some(error) = self.refusal(client, listed, flags) {
+        if let Some(error) = self.refusal(client, listed, request, flags) {
             Verdict::Refuse(error)
-        } else if self.core.pause.covers(flags) {
+        } else if self.core.pause.covers(flags) && !self.core.must_log_in(client) {
+            // A stranger is not postponed, since what it sends meanwhile would have to be kept.
             Verdict::Postpone
         } else if self.core.clients[client].transaction().is_some() && !flags.contains(Flag::NotQueued) {
             Verdict::Queue(flags)
@@ -177,10 +187,22 @@ impl<S> Context<'_, S> {
     }
 
     /// The rules, in the order in which Redis applies them.
-    fn refusal(&mut self, id: ClientId, listed: &Listed<S>, flags: Set<Flag>) -> Option<Error> {
+    fn refusal(
+        &mut self,
+        id: ClientId,
+        listed: &Listed<S>,
+        request: Request,
+        flags: Set<Flag>,
+    ) -> Option<Error> {
         let conditions = self.core.conditions;
+        if self.core.must_log_in(id) && !flags.contains(Flag::NoAuth) {
+            return Some(NOT_LOGGED_IN);
+        }
         if flags.contains(Flag::NoMulti) && self.core.clients[id].transaction().is_some() {
             return Some(NOT_IN_TRANSACTION);
+        }
+        if let Err(error) = self.authorize(id, request) {
+            return Some(error);
         }
         let is_limited = conditions.contains(Conditions::MEMORY_LIMIT)
             && !conditions.intersects(Conditions::BUSY | Conditions::LOADING);
@@ -219,6 +241,11 @@ impl<S> Context<'_, S> {
         if conditions.contains(Conditions::BUSY) && !listed.flags.contains(Flag::AllowBusy) {
             return self.core.busy_error.clone();
         }
+        let uses_keys =
+            || [Flag::ReadOnly, Flag::Write, Flag::MayReplicate].into_iter().any(|flag| flags.contains(flag));
+        if client.modes.contains(Modes::MONITORING) && uses_keys() {
+            return Some(NOT_FOR_REPLICAS);
+        }
         None
     }
 
@@ -231,9 +258,6 @@ impl<S> Context<'_, S> {
         mut error: Error,
         reply: &mut Reply,
     ) {
-        if let Some(listed) = listed {
-            self.core.stats.commands[listed.id.index()].rejected += 1;
-        }
         if listed.is_some_and(|listed| listed.flags.contains(Flag::Commits)) {
             self.end_transaction(client);
             let reason = error.text().strip_prefix(b"ERR ").unwrap_or(error.text());
@@ -241,7 +265,7 @@ impl<S> Context<'_, S> {
         } else if let Some(transaction) = self.core.clients[client].transaction_mut() {
             transaction.is_doomed = true;
         }
-        self.core.stats.report_error(&error, reply);
+        self.core.stats.report_refusal(listed.map(|listed| listed.id), &error, reply);
     }
 
     fn postpone(&mut self, id: ClientId, request: Request) {

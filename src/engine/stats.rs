@@ -3,17 +3,65 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
+use super::acl::Reason;
+use super::command::CommandId;
+use super::observe::{Histogram, SlowTotals};
 use super::{Error, Traffic};
 use crate::resp::Reply;
 use crate::sys::{Ticks, UnixMillis};
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct CommandStats {
     pub calls: u64,
     pub time: Ticks,
+    pub durations: Histogram,
     /// Refused before they ran.
     pub rejected: u64,
     pub failed: u64,
+    pub slow: SlowTotals,
+}
+
+impl CommandStats {
+    #[inline(always)]
+    pub(super) fn count_call(&mut self, elapsed: Ticks, tracks_latency: bool) {
+        self.calls += 1;
+        if tracks_latency {
+            self.durations.record(elapsed);
+        }
+    }
+}
+
+/// How many requests have arrived together.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Pipelines {
+    pub batches: u64,
+    pub requests: u64,
+}
+
+/// The turns of the event loop, from the end of its wait to the end of its chores.
+#[derive(Debug, Default)]
+pub struct Cycles {
+    pub count: u64,
+    pub with_requests: u64,
+    pub time: Ticks,
+    pub longest: Ticks,
+    started: Option<Ticks>,
+    has_requests: bool,
+}
+
+impl Cycles {
+    /// The turns that a long command gives to others are part of its own.
+    pub(super) fn begin(&mut self, now: Ticks) {
+        self.started.get_or_insert(now);
+    }
+
+    pub(super) fn end(&mut self, now: Ticks) {
+        let elapsed = now - self.started.take().unwrap_or(now);
+        self.count += 1;
+        self.with_requests += u64::from(std::mem::take(&mut self.has_requests));
+        self.time += elapsed;
+        self.longest = self.longest.max(elapsed);
+    }
 }
 
 #[derive(Default)]
@@ -26,7 +74,12 @@ pub struct Stats {
     pub connections_rejected: u64,
     pub input_limit_disconnections: u64,
     pub output_limit_disconnections: u64,
+    pub evicted_clients: u64,
     pub evicted_scripts: u64,
+    /// By reason.
+    pub denials: [u64; Reason::COUNTED.len()],
+    pub pipelines: Pipelines,
+    pub cycles: Cycles,
     pub expiry_time: Ticks,
     /// The host's totals when counting began.
     pub traffic_baseline: Traffic,
@@ -39,6 +92,8 @@ pub struct Totals<N = u64> {
     pub commands: N,
     pub bytes_in: N,
     pub bytes_out: N,
+    pub cycles: N,
+    pub cycle_ticks: N,
 }
 
 impl Stats {
@@ -53,6 +108,22 @@ impl Stats {
 
     pub fn commands_processed(&self) -> u64 {
         self.commands.iter().map(|stats| stats.calls).sum()
+    }
+
+    #[inline]
+    pub(super) fn count_batch(&mut self, of_client: &mut Pipelines, requests: usize) {
+        for pipelines in [&mut self.pipelines, of_client] {
+            pipelines.batches += u64::from(requests > 0);
+            pipelines.requests += requests as u64;
+        }
+        self.cycles.has_requests |= requests > 0;
+    }
+
+    /// As `report_error`, for a request that has not run.
+    #[cold]
+    pub fn report_refusal(&mut self, command: Option<CommandId>, error: &Error, reply: &mut Reply) {
+        command.into_iter().for_each(|id| self.commands[id.index()].rejected += 1);
+        self.report_error(error, reply);
     }
 
     /// Writes an error reply and counts it.
@@ -78,6 +149,8 @@ impl Stats {
             commands: rate(after.commands - before.commands),
             bytes_in: rate(after.bytes_in - before.bytes_in),
             bytes_out: rate(after.bytes_out - before.bytes_out),
+            cycles: rate(after.cycles - before.cycles),
+            cycle_ticks: rate(after.cycle_ticks - before.cycle_ticks),
         }
     }
 
@@ -101,6 +174,8 @@ impl Stats {
             commands: self.commands_processed(),
             bytes_in: traffic.bytes_in,
             bytes_out: traffic.bytes_out,
+            cycles: self.cycles.count,
+            cycle_ticks: self.cycles.time.0,
         }
     }
 }

@@ -3,7 +3,8 @@
 use super::client::State;
 use super::lookahead::{self, Step};
 use super::request::OwnedRequest;
-use super::{Batch, ClientId, Conditions, Context, Ending, Error, Request};
+use super::{Batch, ClientId, Conditions, Context, Ending, Error, Habits, Request, strangers};
+use crate::config::UserField;
 use crate::resp::{ProtocolError, Reply};
 
 impl<S> Context<'_, S> {
@@ -21,6 +22,12 @@ impl<S> Context<'_, S> {
     pub(super) fn run_batch(&mut self, batch: &Batch) {
         let client = batch.client;
         let all_args: Vec<&[u8]> = batch.input.args().collect();
+        self.core.stats.count_batch(&mut self.core.clients[client].pipelines, batch.input.len());
+        if let Some(name) = &batch.certified_name
+            && self.core.config.tls_auth_clients_user == UserField::CommonName
+        {
+            self.log_in_by_certificate(client, name);
+        }
         self.with_client(client, |context, reply| {
             for (index, &command) in batch.commands.iter().enumerate() {
                 lookahead::advance(index, batch, context.db.database().keys(), context.table);
@@ -36,7 +43,9 @@ impl<S> Context<'_, S> {
                     context.defer(client, Ok(OwnedRequest::new(args, command)));
                 }
             }
-            match batch.failure {
+            batch.is_stranger.set(context.core.must_log_in(client));
+            let excess = || strangers::check_unfinished(batch.input.unfinished()).err();
+            match if batch.is_stranger.get() { batch.failure.or_else(excess) } else { batch.failure } {
                 Some(error) if context.core.clients[client].state == State::Ready => {
                     context.fail(client, error, reply)
                 }
@@ -57,10 +66,13 @@ impl<S> Context<'_, S> {
         let (previous_db, client) = (self.db.selected(), &mut self.core.clients[id]);
         client.last_active = self.db.now();
         self.db.select(client.db);
+        let was_frozen =
+            std::mem::replace(&mut self.db.usage.is_frozen, client.habits.contains(Habits::NO_TOUCH));
         let mut reply = self.core.clients.lend_reply(id);
         let result = work(self, &mut reply);
         self.core.clients.return_reply(id, reply);
         self.db.select(previous_db);
+        self.db.usage.is_frozen = was_frozen;
         result
     }
 
@@ -151,7 +163,7 @@ impl<S> Context<'_, S> {
     }
 
     #[cold]
-    fn fail(&mut self, id: ClientId, error: ProtocolError, reply: &mut Reply) {
+    pub(super) fn fail(&mut self, id: ClientId, error: ProtocolError, reply: &mut Reply) {
         let text = match error {
             ProtocolError::RequestTooLong => return self.cut_off_for_input(id),
             ProtocolError::NotBulk(byte) => {

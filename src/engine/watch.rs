@@ -25,6 +25,7 @@ enum Seen {
 #[derive(Default)]
 struct Watchlist {
     keys: Vec<(DbIndex, Box<[u8]>, Seen)>,
+    bytes: usize,
     is_touched: bool,
 }
 
@@ -42,6 +43,14 @@ impl Watches {
         self.by_client.get(&client).map_or(0, |list| list.keys.len())
     }
 
+    pub(super) fn bytes_for(&self, client: ClientId) -> usize {
+        self.by_client.get(&client).map_or(0, |list| list.bytes)
+    }
+
+    pub(super) fn is_touched(&self, client: ClientId) -> bool {
+        self.by_client.get(&client).is_some_and(|list| list.is_touched)
+    }
+
     /// Watches `key` in the selected database.
     pub fn watch(&mut self, client: ClientId, key: Key, keyspace: &Keyspace) {
         let (db, seen) =
@@ -49,7 +58,9 @@ impl Watches {
         let watchers = self.watchers.entry(db).or_default().entry(key.bytes.into()).or_default();
         if let Entry::Vacant(place) = watchers.entry(client) {
             place.insert(seen);
-            self.by_client.entry(client).or_default().keys.push((db, key.bytes.into(), seen));
+            let list = self.by_client.entry(client).or_default();
+            list.keys.push((db, key.bytes.into(), seen));
+            list.bytes += super::roster::registration_bytes(key.bytes);
         }
     }
 

@@ -274,7 +274,12 @@ impl Reply {
 
     /// The number of bytes that will go on the wire.
     pub fn len(&self) -> usize {
-        self.bytes.len() + self.shared.iter().map(|(_, string)| string.len()).sum::<usize>()
+        self.len_since(Mark { bytes: 0, shared: 0 })
+    }
+
+    pub fn len_since(&self, mark: Mark) -> usize {
+        let shared = self.shared[mark.shared..].iter().map(|(_, string)| string.len());
+        self.bytes.len() - mark.bytes + shared.sum::<usize>()
     }
 
     /// The part of `len` that is not shared.

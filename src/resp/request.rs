@@ -46,6 +46,17 @@ pub enum ProtocolError {
     NotBulk(u8),
     #[error("request exceeds client-query-buffer-limit")]
     RequestTooLong,
+    #[error("unauthenticated multibulk length")]
+    StrangersCount,
+    #[error("unauthenticated bulk length")]
+    StrangersLength,
+}
+
+/// The size of a request that has not all arrived, as far as it has been declared.
+#[derive(Clone, Copy, Debug)]
+pub struct Unfinished {
+    pub arguments: usize,
+    pub bytes: usize,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -151,6 +162,31 @@ impl Input {
     pub fn unfinished_bytes(&self) -> usize {
         let large: usize = self.large.iter().map(|argument| argument.len() + 2).sum();
         self.wire.len() + large + self.arriving.as_ref().map_or(0, |arriving| arriving.bytes.len())
+    }
+
+    pub fn unfinished(&self) -> Unfinished {
+        let Progress { finished, args_missing, large_bytes, .. } = self.progress;
+        let arguments = self.spans.len() - self.finished_spans() + args_missing;
+        Unfinished { arguments, bytes: self.wire.len() - finished + large_bytes }
+    }
+
+    /// What has arrived of a large argument, or else all that the buffer holds.
+    #[inline]
+    pub fn pending_bytes(&self) -> usize {
+        self.arriving.as_ref().map_or(self.wire.len(), |arriving| arriving.bytes.len())
+    }
+
+    /// The memory that it takes.
+    #[inline]
+    pub fn capacity(&self) -> usize {
+        let to_come = self.arriving.as_ref().map_or(0, |it| it.len.saturating_sub(it.bytes.capacity()));
+        self.wire.capacity() + self.spans.capacity() * size_of::<Span>() + self.progress.large_bytes - to_come
+    }
+
+    pub fn shrink_to_fit(&mut self) {
+        (self.words, self.ends) = Default::default();
+        self.wire.shrink_to_fit();
+        self.spans.shrink_to_fit();
     }
 
     /// Which of `args` belong to a request. Never empty.

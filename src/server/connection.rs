@@ -4,7 +4,6 @@ use std::io::{self, ErrorKind, IoSlice, Write};
 use std::net::Shutdown;
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use mio::event::Event;
 use mio::unix::SourceFd;
@@ -13,10 +12,10 @@ use rustix::net::{SendAncillaryBuffer, SendFlags};
 use socket2::Socket;
 
 use super::Source;
+use super::endpoint::{Endpoint, Meter};
 use super::outbox::Outbox;
 use super::tls::Session;
-use crate::engine::{Batch, ClientId, Departure, Ending, Output, Traffic};
-use crate::resp::Input;
+use crate::engine::{Batch, ClientId, Departure, Ending, Output};
 use crate::sys;
 
 const ENCRYPTED_READ_BYTES: usize = 64 * 1024;
@@ -48,12 +47,12 @@ impl Readable {
         socket: &Socket,
         buffer: &mut Vec<u8>,
         room: usize,
-        meter: &Meter,
+        meters: &[&Meter],
     ) -> io::Result<()> {
         match sys::receive(socket, buffer, room) {
             Ok(0) => return Err(ErrorKind::ConnectionAborted.into()),
             Ok(count) => {
-                meter.count_read(count);
+                meters.iter().for_each(|meter| meter.count_read(count));
                 // A short read has drained the socket, so a second one would only say so.
                 if count < room && *self == Self::Yes {
                     *self = Self::No;
@@ -79,9 +78,10 @@ pub enum Buffer {
 
 pub struct Connection {
     id: ClientId,
-    /// The command thread has it too, to ask whether a blocked client is still there.
-    socket: Arc<Socket>,
+    pub endpoint: Arc<Endpoint>,
     tls: Option<Box<Session>>,
+    /// Until a batch says otherwise.
+    pub is_stranger: bool,
     pub readable: Readable,
     pub buffer: Buffer,
     /// Whether it is in its lane's queue for a read.
@@ -96,16 +96,21 @@ pub struct Connection {
 impl Connection {
     pub fn new(
         id: ClientId,
-        socket: Arc<Socket>,
+        endpoint: Arc<Endpoint>,
         tls: Option<Box<Session>>,
         registry: &Registry,
     ) -> io::Result<Self> {
         let interest = Interest::READABLE;
-        registry.register(&mut SourceFd(&socket.as_raw_fd()), Source::Connection(id).into(), interest)?;
+        registry.register(
+            &mut SourceFd(&endpoint.socket.as_raw_fd()),
+            Source::Connection(id).into(),
+            interest,
+        )?;
         Ok(Self {
             id,
-            socket,
+            endpoint,
             tls,
+            is_stranger: true,
             readable: Readable::No,
             buffer: Buffer::None,
             is_queued: false,
@@ -119,26 +124,31 @@ impl Connection {
     /// Reads once. An error means that the connection is over.
     pub fn read(
         &mut self,
-        input: &mut Input,
+        batch: &mut Batch,
         encrypted: &mut Vec<u8>,
         registry: &Registry,
         meter: &Meter,
     ) -> Result<(), Departure> {
-        let (buffer, room) = input.room();
+        let ((buffer, room), Endpoint { socket, meter: own_meter, .. }) =
+            (batch.input.room(), &*self.endpoint);
         if self.tls.is_none() {
-            return self.readable.receive(&self.socket, buffer, room, meter).or(Err(Departure::Closed));
+            return self
+                .readable
+                .receive(socket, buffer, room, &[meter, own_meter])
+                .or(Err(Departure::Closed));
         }
         encrypted.clear();
         encrypted.reserve(ENCRYPTED_READ_BYTES);
         self.readable
-            .receive(&self.socket, encrypted, ENCRYPTED_READ_BYTES, meter)
+            .receive(socket, encrypted, ENCRYPTED_READ_BYTES, &[meter, own_meter])
             .or(Err(Departure::Closed))?;
         let tls = self.tls.as_mut().expect("it was there a moment ago");
         if tls.decrypt(encrypted, buffer).map_err(|_| Departure::Closed)? {
             // What came before is still to be run, and the next read is to find the end.
-            _ = self.socket.shutdown(Shutdown::Read);
+            _ = self.endpoint.socket.shutdown(Shutdown::Read);
             self.readable = Readable::UntilEnd;
         }
+        batch.certified_name = tls.take_certified_name();
         if tls.has_unsent() { self.flush(registry, meter) } else { Ok(()) }
     }
 
@@ -152,15 +162,20 @@ impl Connection {
         if self.outbox.exceeds(output.limit) {
             return Err(Departure::OutputLimit);
         }
-        if self.interest.is_writable() { Ok(()) } else { self.flush(registry, meter) }
+        if !self.interest.is_writable() {
+            return self.flush(registry, meter);
+        }
+        self.endpoint.show_output(&self.outbox);
+        Ok(())
     }
 
     pub fn flush(&mut self, registry: &Registry, meter: &Meter) -> Result<(), Departure> {
-        let mut wire = Wire { socket: &self.socket, meter };
+        let mut wire = Wire { socket: &self.endpoint.socket, meters: &[meter, &self.endpoint.meter] };
         let written = match &mut self.tls {
             None => self.outbox.flush(|pieces| wire.write_vectored(pieces)),
             Some(tls) => tls.send(&[], wire).and_then(|_| self.outbox.flush(|pieces| tls.send(pieces, wire))),
         };
+        self.endpoint.show_output(&self.outbox);
         let is_drained = self.outbox.is_empty() && self.tls.as_ref().is_none_or(|tls| !tls.has_unsent());
         if written.is_err() || self.ends_after_replies && is_drained {
             return Err(Departure::Closed);
@@ -169,7 +184,7 @@ impl Connection {
         if std::mem::replace(&mut self.interest, interest) != interest {
             let token = Source::Connection(self.id).into();
             registry
-                .reregister(&mut SourceFd(&self.socket.as_raw_fd()), token, interest)
+                .reregister(&mut SourceFd(&self.endpoint.socket.as_raw_fd()), token, interest)
                 .map_err(|_| Departure::Closed)?;
         }
         Ok(())
@@ -184,9 +199,9 @@ impl Connection {
     /// The socket itself closes when the command thread lets go of it too.
     pub fn close(self, registry: &Registry, meter: &Meter) {
         if let Some(mut tls) = self.tls {
-            tls.close(Wire { socket: &self.socket, meter });
+            tls.close(Wire { socket: &self.endpoint.socket, meters: &[meter, &self.endpoint.meter] });
         }
-        _ = registry.deregister(&mut SourceFd(&self.socket.as_raw_fd()));
+        _ = registry.deregister(&mut SourceFd(&self.endpoint.socket.as_raw_fd()));
     }
 }
 
@@ -194,13 +209,15 @@ impl Connection {
 #[derive(Clone, Copy)]
 pub struct Wire<'a> {
     pub socket: &'a Socket,
-    pub meter: &'a Meter,
+    pub meters: &'a [&'a Meter],
 }
 
 impl Write for Wire<'_> {
     #[inline]
     fn write_vectored(&mut self, pieces: &[IoSlice]) -> io::Result<usize> {
-        write(self.socket, pieces).inspect(|&count| self.meter.count_write(count))
+        let count = write(self.socket, pieces)?;
+        self.meters.iter().for_each(|meter| meter.count_write(count));
+        Ok(count)
     }
 
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
@@ -225,41 +242,4 @@ pub fn write(socket: &Socket, pieces: &[IoSlice]) -> io::Result<usize> {
         _ => rustix::net::sendmsg(socket, pieces, &mut SendAncillaryBuffer::default(), flags),
     });
     if sent == Err(rustix::io::Errno::WOULDBLOCK) { Ok(0) } else { Ok(sent?) }
-}
-
-/// One lane's traffic. Its own thread counts, and the command thread reads.
-#[derive(Default)]
-#[repr(align(64))]
-pub struct Meter {
-    reads: AtomicU64,
-    writes: AtomicU64,
-    bytes_in: AtomicU64,
-    bytes_out: AtomicU64,
-}
-
-impl Meter {
-    pub fn add_to(&self, total: Traffic) -> Traffic {
-        let read = |counter: &AtomicU64| counter.load(Ordering::Relaxed);
-        Traffic {
-            reads: total.reads + read(&self.reads),
-            writes: total.writes + read(&self.writes),
-            bytes_in: total.bytes_in + read(&self.bytes_in),
-            bytes_out: total.bytes_out + read(&self.bytes_out),
-        }
-    }
-
-    fn count_read(&self, bytes: usize) {
-        add(&self.reads, 1);
-        add(&self.bytes_in, bytes);
-    }
-
-    fn count_write(&self, bytes: usize) {
-        add(&self.writes, 1);
-        add(&self.bytes_out, bytes);
-    }
-}
-
-/// With one writer, a load and a store do, and are cheaper than an atomic addition.
-fn add(counter: &AtomicU64, amount: usize) {
-    counter.store(counter.load(Ordering::Relaxed) + amount as u64, Ordering::Relaxed);
 }

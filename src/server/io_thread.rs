@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use mio::{Events, Poll, Registry, Waker};
 
-use super::connection::Meter;
+use super::endpoint::Meter;
 use super::lane::{Lane, Order, Parser, Report};
 use super::{EVENTS_PER_POLL, Source, patience};
 

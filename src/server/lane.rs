@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use mio::Registry;
 use mio::event::Event;
-use socket2::Socket;
 
-use super::connection::{Buffer, Connection, Meter, Readable};
+use super::connection::{Buffer, Connection, Readable};
+use super::endpoint::{Endpoint, Meter};
 use super::tls::Session;
 use crate::collections::Hasher;
 use crate::commands::CommandTable;
@@ -21,7 +21,7 @@ const SPARE_BATCHES_MAX: usize = 2 * REQUESTS_PER_GROUP;
 
 /// From the command thread to a lane.
 pub enum Order {
-    Adopt(ClientId, Arc<Socket>, Option<Box<Session>>),
+    Adopt(ClientId, Arc<Endpoint>, Option<Box<Session>>),
     Send(ClientId, Output),
     /// The batch has run, and its connection may be read again.
     TakeBack(Box<Batch>),
@@ -91,7 +91,7 @@ impl Lane {
 
     pub fn obey(&mut self, order: Order) {
         match order {
-            Order::Adopt(id, socket, tls) => self.adopt(id, socket, tls),
+            Order::Adopt(id, endpoint, tls) => self.adopt(id, endpoint, tls),
             Order::Send(id, output) => {
                 if let Some(connection) = connection(&mut self.connections, id) {
                     let outcome = connection.send(output, &self.registry, &self.meter);
@@ -103,11 +103,11 @@ impl Lane {
         }
     }
 
-    fn adopt(&mut self, id: ClientId, socket: Arc<Socket>, tls: Option<Box<Session>>) {
+    fn adopt(&mut self, id: ClientId, endpoint: Arc<Endpoint>, tls: Option<Box<Session>>) {
         if self.connections.len() <= id.index() {
             self.connections.resize_with(id.index() + 1, || None);
         }
-        match Connection::new(id, socket, tls, &self.registry) {
+        match Connection::new(id, endpoint, tls, &self.registry) {
             Ok(connection) => self.connections[id.index()] = Some(Box::new(connection)),
             Err(_) => self.reports.push(Report::Gone(id, Departure::Closed)),
         }
@@ -125,7 +125,9 @@ impl Lane {
             Buffer::Lent => unreachable!("a connection is not queued while its buffer is lent"),
         };
         batch.client = id;
-        let outcome = connection.read(&mut batch.input, &mut self.encrypted, &self.registry, &self.meter);
+        batch.is_stranger.set(connection.is_stranger);
+        let outcome = connection.read(&mut batch, &mut self.encrypted, &self.registry, &self.meter);
+        connection.endpoint.show_input(Some(&batch.input));
         if outcome.is_err() {
             self.carry_on(id, outcome);
         } else {
@@ -141,7 +143,7 @@ impl Lane {
     }
 
     fn take_back(&mut self, mut batch: Box<Batch>) {
-        let id = batch.client;
+        let (id, is_stranger) = (batch.client, batch.is_stranger.get());
         batch.clear();
         let buffer = if batch.input.has_unfinished() {
             Buffer::Here(batch)
@@ -152,7 +154,12 @@ impl Lane {
             Buffer::None
         };
         if let Some(connection) = connection(&mut self.connections, id) {
-            connection.buffer = buffer;
+            connection.endpoint.show_input(if let Buffer::Here(batch) = &buffer {
+                Some(&batch.input)
+            } else {
+                None
+            });
+            (connection.buffer, connection.is_stranger) = (buffer, is_stranger);
             self.carry_on(id, Ok(()));
         }
     }

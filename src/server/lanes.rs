@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use mio::Registry;
 
-use super::connection::Meter;
+use super::endpoint::Meter;
 use super::io_thread::{IoThread, Mailbox};
 use super::lane::{Lane, Order, Parser, Report};
 use crate::engine::{ClientId, Traffic};
@@ -81,6 +81,14 @@ impl Lanes {
     /// The command thread's own.
     pub fn mailbox(&self) -> Arc<Mailbox<Report>> {
         Arc::clone(&self.mailbox)
+    }
+
+    /// The number of the thread that serves `client`. The command thread's is zero.
+    pub fn thread_of(&self, client: ClientId) -> usize {
+        match self.place {
+            Place::Local(_) => 0,
+            Place::Threads(_) => 1 + client.index() % self.meters.len(),
+        }
     }
 
     pub fn traffic(&self) -> Traffic {

@@ -14,6 +14,7 @@
 
 mod check;
 mod connection;
+mod endpoint;
 mod errand;
 mod io_thread;
 mod lane;

@@ -1,6 +1,7 @@
 //! The command thread's end of all sockets, which is also what the engine sees of its host.
 
 use std::io;
+use std::net::SocketAddr;
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,6 +10,7 @@ use rustls::ServerConfig;
 use socket2::Socket;
 
 use super::StartError;
+use super::endpoint::Endpoint;
 use super::lane::{Order, Parser};
 use super::lanes::Lanes;
 use super::listeners::{Listeners, Security};
@@ -19,7 +21,7 @@ use super::tls::{self, Session};
 use super::turn::Agenda;
 use super::uplink::Uplink;
 use crate::config::{ChangeError, Config};
-use crate::engine::{self, Breakdown, ClientId, Errand, Guest, Host, Rig, Traffic};
+use crate::engine::{self, Breakdown, ClientId, Errand, Guest, Host, Rig, Traffic, Vitals};
 use crate::resp::Limits;
 use crate::sys::{self, UnixMicros};
 
@@ -39,7 +41,7 @@ pub struct Network {
     pub metrics: Option<Metrics>,
     tls: Option<Arc<ServerConfig>>,
     /// By client id.
-    sockets: Vec<Option<Arc<Socket>>>,
+    endpoints: Vec<Option<Arc<Endpoint>>>,
     is_shutting_down: bool,
 }
 
@@ -59,7 +61,7 @@ impl Network {
             line: None,
             metrics,
             tls,
-            sockets: Vec::new(),
+            endpoints: Vec::new(),
             is_shutting_down: false,
         })
     }
@@ -67,18 +69,22 @@ impl Network {
     pub fn adopt(&mut self, client: ClientId, socket: Socket, security: Security) {
         let session = self.tls.clone().filter(|_| security == Security::Tls).map(Session::new).transpose();
         let session = session.expect("only a fragment size could be wrong, and none is set");
-        let socket = Arc::new(socket);
-        if self.sockets.len() <= client.index() {
-            self.sockets.resize(client.index() + 1, None);
+        let endpoint = Arc::new(Endpoint::new(socket));
+        if self.endpoints.len() <= client.index() {
+            self.endpoints.resize(client.index() + 1, None);
         }
-        self.sockets[client.index()] = Some(Arc::clone(&socket));
-        self.lanes.order(client, Order::Adopt(client, socket, session));
+        self.endpoints[client.index()] = Some(Arc::clone(&endpoint));
+        self.lanes.order(client, Order::Adopt(client, endpoint, session));
     }
 
     /// Closes the socket of a client that its lane has reported gone.
     pub fn release(&mut self, client: ClientId) {
-        self.sockets[client.index()] = None;
+        self.endpoints[client.index()] = None;
         self.levers.forget(client);
+    }
+
+    fn endpoint(&self, client: ClientId) -> Option<&Endpoint> {
+        self.endpoints.get(client.index())?.as_deref()
     }
 
     fn move_listeners(&mut self, old: &Config, new: &Config) -> Result<(), ChangeError> {
@@ -148,7 +154,17 @@ impl Host for Network {
     }
 
     fn is_connected(&self, client: ClientId) -> bool {
-        self.sockets[client.index()].as_ref().is_some_and(|socket| !sys::has_hung_up(socket))
+        self.endpoint(client).is_some_and(|endpoint| !sys::has_hung_up(&endpoint.socket))
+    }
+
+    fn vitals(&self, client: ClientId) -> Vitals {
+        self.endpoint(client)
+            .map(|endpoint| endpoint.vitals(self.lanes.thread_of(client)))
+            .unwrap_or_default()
+    }
+
+    fn local_address(&self, client: ClientId) -> Option<SocketAddr> {
+        self.endpoint(client)?.socket.local_addr().ok()?.as_socket()
     }
 
     fn run_errand(&mut self, errand: Errand) -> Result<(), Breakdown> {

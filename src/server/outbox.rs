@@ -18,6 +18,8 @@ pub struct Outbox {
     piece: usize,
     offset: usize,
     unsent: usize,
+    /// How much of the queued replies refers to stored values.
+    shared: usize,
     over_soft_limit_since: Option<Instant>,
 }
 
@@ -26,9 +28,22 @@ impl Outbox {
         self.unsent == 0
     }
 
+    pub fn len(&self) -> usize {
+        self.unsent
+    }
+
+    pub fn shared_len(&self) -> usize {
+        self.shared.min(self.unsent)
+    }
+
+    pub fn reply_count(&self) -> usize {
+        self.replies.len()
+    }
+
     pub fn push(&mut self, reply: Reply) {
         let len = reply.len();
         self.unsent += len;
+        self.shared += len - reply.copied_len();
         match self.replies.back_mut() {
             Some(last) if last.copied_len() + len <= JOINED_BYTES_MAX => last.append(&reply),
             _ if len > 0 => self.replies.push_back(reply),
@@ -79,7 +94,7 @@ impl Outbox {
         if self.unsent == 0 {
             self.replies.clear();
             self.replies.shrink_to(1);
-            (self.piece, self.offset, self.over_soft_limit_since) = (0, 0, None);
+            (self.piece, self.offset, self.shared, self.over_soft_limit_since) = (0, 0, 0, None);
             return;
         }
         self.offset += written;
@@ -88,7 +103,7 @@ impl Outbox {
                 Some(piece) if self.offset < piece.len() => return,
                 Some(piece) => (self.piece, self.offset) = (self.piece + 1, self.offset - piece.len()),
                 None => {
-                    self.replies.pop_front();
+                    self.shared -= self.replies.pop_front().map_or(0, |sent| sent.len() - sent.copied_len());
                     self.piece = 0;
                 }
             }

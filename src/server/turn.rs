@@ -82,6 +82,7 @@ impl Network {
     pub fn turn(&mut self, guest: &mut dyn Guest, timeout: Option<Duration>) {
         let Agenda { poll, events, patience, .. } = &mut self.agenda;
         patience.wait(poll, events, timeout, Duration::from_micros(guest.core().config.busy_poll_usec));
+        guest.wake();
         self.notice_events(guest);
         if let Some(options) = self.agenda.stop.take() {
             match guest.prepare_to_stop(options, self) {

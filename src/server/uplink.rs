@@ -14,7 +14,8 @@ use mio::{Interest, Registry};
 use socket2::{Domain, Socket, Type};
 
 use super::Source;
-use super::connection::{Meter, Readable, Wire};
+use super::connection::{Readable, Wire};
+use super::endpoint::Meter;
 use super::tls::{self, Session};
 use crate::config::{Config, PrimaryAddress};
 use crate::engine::{self, Peer};
@@ -102,7 +103,7 @@ impl Uplink {
     /// A socket that cannot be written says so when it is read, after all that has come on it.
     fn flush(&mut self) {
         let State::Open(socket, _) = &self.state else { return };
-        let mut wire = Wire { socket, meter: &self.meter };
+        let mut wire = Wire { socket, meters: &[&self.meter] };
         let written = match &mut self.tls {
             Some(tls) => tls.send(&[IoSlice::new(&self.unsent)], wire),
             None if self.unsent.is_empty() => return,
@@ -114,11 +115,11 @@ impl Uplink {
     fn read(&mut self, buffer: &mut Vec<u8>, room: usize) -> io::Result<()> {
         let State::Open(socket, _) = &self.state else { return Ok(()) };
         let Some(tls) = &mut self.tls else {
-            return self.readable.receive(socket, buffer, room, &self.meter);
+            return self.readable.receive(socket, buffer, room, &[&self.meter]);
         };
         self.encrypted.clear();
         self.encrypted.reserve(room);
-        self.readable.receive(socket, &mut self.encrypted, room, &self.meter)?;
+        self.readable.receive(socket, &mut self.encrypted, room, &[&self.meter])?;
         let decrypted = tls.decrypt(&self.encrypted, buffer);
         if matches!(decrypted, Ok(true)) {
             _ = socket.shutdown(std::net::Shutdown::Read);
@@ -139,7 +140,7 @@ impl engine::Uplink for Uplink {
         if let State::Open(socket, _) =
             std::mem::replace(&mut self.state, State::Closed(ErrorKind::NotConnected.into()))
         {
-            self.tls.iter_mut().for_each(|tls| tls.close(Wire { socket: &socket, meter: &self.meter }));
+            self.tls.iter_mut().for_each(|tls| tls.close(Wire { socket: &socket, meters: &[&self.meter] }));
             _ = self.registry.deregister(&mut SourceFd(&socket.as_raw_fd()));
         }
         (self.tls, self.encrypted, self.unsent) = Default::default();

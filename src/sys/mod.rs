@@ -31,8 +31,8 @@ pub use ledger::{WriteOff, allocated_bytes, lasting_bytes, settle_heap_balance};
 pub use mover::Mover;
 pub use prefetch::prefetch;
 pub use process::{
-    Whose, core_count, cpu_time, local_time, raise_open_files_limit, resident_bytes, start_writeback,
-    system_memory_bytes,
+    CpuTime, Whose, core_count, cpu_time, local_time, raise_open_files_limit, resident_bytes,
+    start_writeback, system_memory_bytes,
 };
 pub use socket::{has_hung_up, receive};
 pub use time::{Stopwatch, TickRate, Ticks, UnixMicros, UnixMillis};

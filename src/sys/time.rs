@@ -1,6 +1,6 @@
 //! Wall-clock instants, and a stopwatch cheap enough to read after every command.
 
-use std::ops::{AddAssign, Sub};
+use std::ops::{AddAssign, Mul, Sub};
 use std::time::{Duration, Instant, SystemTime};
 
 /// Milliseconds since the Unix epoch: the unit of deadlines.
@@ -37,7 +37,7 @@ impl UnixMicros {
 
 /// A reading of a [`Stopwatch`], or the difference of two.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Ticks(u64);
+pub struct Ticks(pub u64);
 
 impl Sub for Ticks {
     type Output = Self;
@@ -46,6 +46,14 @@ impl Sub for Ticks {
     #[inline]
     fn sub(self, earlier: Self) -> Self {
         Self(self.0.saturating_sub(earlier.0))
+    }
+}
+
+impl Mul<u32> for Ticks {
+    type Output = Self;
+
+    fn mul(self, factor: u32) -> Self {
+        Self(self.0.saturating_mul(factor.into()))
     }
 }
 

@@ -3,6 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod access;
+mod client_limits;
 mod command_table;
 mod control;
 mod differential;

@@ -96,6 +96,18 @@ fn a_client_needs_a_certificate_unless_the_settings_say_otherwise() {
 }
 
 #[test]
+fn a_certificate_can_log_its_client_in() {
+    let (_server, mut admin, port) = start("3");
+    admin.call(&["CONFIG", "SET", "requirepass", "secret", "tls-auth-clients-user", "CN"]);
+    admin.call(&["ACL", "SETUSER", "first", "on", "+@all"]);
+    assert_eq!(call(&mut connect(port, Some("first")), b"ACL WHOAMI\r\n").unwrap().text(), "first");
+    assert!(
+        call(&mut connect(port, Some("second")), b"ACL WHOAMI\r\n").unwrap().text().starts_with("NOAUTH")
+    );
+    assert_eq!(admin.info("acl_access_denied_tls_cert").unwrap(), "1");
+}
+
+#[test]
 fn certificates_change_for_new_connections_and_only_if_they_are_sound() {
     let (server, mut admin, port) = start("3");
     let presented = || {

@@ -8,12 +8,13 @@ use super::prelude::*;
 use super::server::admin::ADMIN;
 use super::support::{help, tips};
 use crate::collections::parse_integer;
+use crate::engine::acl::DEFAULT_USER;
 use crate::engine::command::Flag;
-use crate::engine::{Ending, Labels, Modes, ReplyMode};
+use crate::engine::{Ending, Habits, Labels, Modes, ReplyMode};
 use crate::keyspace::DbIndex;
 use crate::resp::Protocol;
 
-const ALWAYS_ALLOWED: &[Flag] = &[NoScript, Loading, Stale, Fast, NoAuth, AllowBusy];
+const GREETING: &[Flag] = &[NoScript, Loading, Stale, Fast, NoAuth, AllowBusy];
 const LEAVING: &[Flag] = &[NoScript, Loading, Stale, Fast, NoAuth, AllowBusy, NotQueued, WhileSubscribed];
 const CLIENT_FLAGS: &[Flag] = &[NoScript, Loading, Stale];
 
@@ -34,12 +35,12 @@ pub const FAMILY: Family = Family {
             "index:int",
             "Chooses the database that this connection works in.",
         ),
-        Command::new("hello", -1, hello).flags(ALWAYS_ALLOWED).docs(
+        Command::new("hello", -1, hello).flags(GREETING).secrets(hello_secrets).docs(
             "6.0.0",
             "[protover:int [AUTH username password] [SETNAME clientname]]",
             "Chooses the protocol, and describes the server.",
         ),
-        Command::new("auth", -2, auth).flags(ALWAYS_ALLOWED).docs(
+        Command::new("auth", -2, auth).flags(GREETING).secrets(|args| (1..args.len()).collect()).docs(
             "1.0.0",
             "[username] password",
             "Logs the connection in as a user.",
@@ -94,8 +95,18 @@ const CLIENT: &[Command] = &[
     Command::new("kill", -3, roster::kill).flags(ADMIN).docs(
         "2.4.0",
         "[address] [ID client-id:int] [TYPE <NORMAL|MASTER|REPLICA|PUBSUB>] [USER username] [ADDR address] \
-         [SKIPME <YES|NO>] [MAXAGE seconds:int]",
+         [LADDR address] [SKIPME <YES|NO>] [MAXAGE seconds:int]",
         "Closes the connections that fit.",
+    ),
+    Command::new("no-evict", 3, |call| set_habit(call, Habits::NO_EVICT)).flags(ADMIN).docs(
+        "7.0.0",
+        "<ON|OFF>",
+        "Says whether maxmemory-clients spares this connection.",
+    ),
+    Command::new("no-touch", 3, |call| set_habit(call, Habits::NO_TOUCH)).flags(CLIENT_FLAGS).docs(
+        "7.2.0",
+        "<ON|OFF>",
+        "Says whether this connection's commands leave keys' idle times and frequencies alone.",
     ),
     Command::new("reply", 3, flow::reply).flags(&[NoScript, Loading, Stale, Confirms]).docs(
         "3.2.0",
@@ -139,7 +150,11 @@ const CLIENT: &[Command] = &[
 const BAD_NAME: Error = Error::new("ERR Client names cannot contain spaces, newlines or special characters.");
 const BAD_PROTOCOL_VERSION: Error = Error::new("ERR Protocol version is not an integer or out of range");
 const UNSUPPORTED_PROTOCOL: Error = Error::new("NOPROTO unsupported protocol version");
-const WRONG_PASSWORD: Error = Error::new("WRONGPASS invalid username-password pair or user is disabled.");
+const HELLO_WITHOUT_LOG_IN: Error = Error::new(
+    "NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> AUTH \
+     <user> <pass> option can be used to authenticate the client and select the RESP protocol version at the \
+     same time",
+);
 const NO_PASSWORD_SET: Error = Error::new(
     "ERR AUTH <password> called without any password configured for the default user. \
      Are you sure your configuration is correct?",
@@ -178,24 +193,35 @@ fn hello(call: &mut Call) -> Outcome {
         Some(Some(_)) => return Err(UNSUPPORTED_PROTOCOL),
         Some(None) => return Err(BAD_PROTOCOL_VERSION),
     };
-    let (mut user, mut name) = (None, None);
+    let (mut credentials, mut name) = (None, None);
     let mut options = Options::new(call.args.get(2..).unwrap_or_default());
     while let Some(option) = options.keyword() {
         match (&*option, options.rest) {
-            (b"AUTH", [given, _password, rest @ ..]) => (user, options.rest) = (Some(*given), rest),
+            (b"AUTH", [user, password, rest @ ..]) => {
+                (credentials, options.rest) = (Some((*user, *password)), rest)
+            }
             (b"SETNAME", [given, rest @ ..]) => {
                 (name, options.rest) = (Some(label(given).ok_or(BAD_NAME)?), rest)
             }
             _ => return Err(Error::quoting("ERR Syntax error in HELLO option '", option.given, "'")),
         }
     }
-    user.map(log_in).transpose()?;
+    credentials.map(|(user, password)| log_in(call, user, password)).transpose()?;
+    if call.core.must_log_in(call.client) {
+        return Err(HELLO_WITHOUT_LOG_IN);
+    }
     if let Some(name) = name {
         call.client().labels.name = name;
     }
     call.set_protocol(protocol);
     describe_server(call);
     Ok(())
+}
+
+/// The two arguments after `AUTH`, wherever that stands.
+fn hello_secrets(args: &[&[u8]]) -> Vec<usize> {
+    let is_auth = |arg: &&[u8]| arg.eq_ignore_ascii_case(b"AUTH");
+    (2..args.len()).filter(|&index| args[index - 2..index].iter().any(is_auth)).collect()
 }
 
 fn describe_server(call: &mut Call) {
@@ -214,17 +240,18 @@ fn describe_server(call: &mut Call) {
 
 fn auth(call: &mut Call) -> Outcome {
     match call.args {
-        [_, _password] => return Err(NO_PASSWORD_SET),
-        [_, user, _password] => log_in(user)?,
+        [_, _] if !call.core.users.default_user().needs_password() => return Err(NO_PASSWORD_SET),
+        [_, password] => log_in(call, DEFAULT_USER, password)?,
+        [_, user, password] => log_in(call, user, password)?,
         _ => return Err(Error::SYNTAX),
     }
     call.reply.ok();
     Ok(())
 }
 
-/// The only user is the default one, who has no password and so accepts any.
-fn log_in(user: &[u8]) -> Outcome {
-    if user == b"default" { Ok(()) } else { Err(WRONG_PASSWORD) }
+fn log_in(call: &mut Call, user: &[u8], password: &[u8]) -> Outcome {
+    let (client, command) = (call.client, call.args[0]);
+    call.nested().0.log_in(client, user, password, command)
 }
 
 fn reset(call: &mut Call) -> Outcome {
@@ -234,12 +261,25 @@ fn reset(call: &mut Call) -> Outcome {
     call.set_protocol(Protocol::Resp2);
     let client = call.client;
     call.nested().0.clear_modes(client);
+    call.core.log_out(client);
+    (call.client().habits, call.db.usage.is_frozen) = (Habits::empty(), false);
     call.reply.status("RESET");
     Ok(())
 }
 
 fn quit(call: &mut Call) -> Outcome {
     call.core.clients.end(call.client, Ending::AfterReplies);
+    call.reply.ok();
+    Ok(())
+}
+
+fn set_habit(call: &mut Call, habit: Habits) -> Outcome {
+    match &*Keyword::new(call.args[2]) {
+        b"ON" => call.client().habits.insert(habit),
+        b"OFF" => call.client().habits.remove(habit),
+        _ => return Err(Error::SYNTAX),
+    }
+    call.db.usage.is_frozen = call.client().habits.contains(Habits::NO_TOUCH);
     call.reply.ok();
     Ok(())
 }

@@ -1,17 +1,14 @@
 //! The subcommands of `CLIENT` that describe connections, or close them.
 
-use std::fmt::Write;
-
 use crate::collections::parse_integer;
 use crate::commands::prelude::*;
-use crate::engine::{Client, ClientId, Ending, Modes, Peer, Serial, Topic, TrackingMode};
+use crate::engine::{Client, ClientId, Modes, Serial};
 
 const BAD_LISTED_ID: Error = Error::new("ERR Invalid client ID");
 const BAD_KILLED_ID: Error = Error::new("ERR client-id should be greater than 0");
 const BAD_AGE: Error = Error::new("ERR maxage is not an integer or out of range");
 const NO_AGE: Error = Error::new("ERR maxage should be greater than 0");
 const NO_SUCH_CLIENT: Error = Error::new("ERR No such client");
-const NO_LOCAL_ADDRESS: Error = Error::new("ERR Kermes does not pick clients by LADDR");
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Role {
@@ -48,6 +45,8 @@ struct Filter<'a> {
     serial: Option<Serial>,
     role: Option<Role>,
     address: Option<&'a [u8]>,
+    local_address: Option<&'a [u8]>,
+    user: Option<&'a [u8]>,
     age_seconds_min: u64,
     spared: Option<ClientId>,
 }
@@ -67,8 +66,8 @@ impl<'a> Filter<'a> {
                 }
                 (b"TYPE", _) => filter.role = Some(Role::parse(value)?),
                 (b"ADDR", _) => filter.address = Some(value),
-                (b"LADDR", _) => return Err(NO_LOCAL_ADDRESS),
-                (b"USER", _) if value == b"default" => {}
+                (b"LADDR", _) => filter.local_address = Some(value),
+                (b"USER", _) if call.core.users.get(value).is_some() => filter.user = Some(value),
                 (b"USER", _) => return Err(Error::quoting("ERR No such user '", value, "'")),
                 (b"SKIPME", b"YES") => filter.spared = Some(call.client),
                 (b"SKIPME", b"NO") => filter.spared = None,
@@ -85,7 +84,11 @@ impl<'a> Filter<'a> {
                 && self.spared != Some(id)
                 && self.serial.is_none_or(|serial| serial == client.serial)
                 && self.role.is_none_or(|role| role == Role::of(client))
-                && self.address.is_none_or(|wanted| wanted == address(call, client).as_bytes())
+                && self.address.is_none_or(|wanted| wanted == call.core.address_of(id).as_bytes())
+                && self
+                    .local_address
+                    .is_none_or(|wanted| wanted == call.core.local_address_of(id, call.host).as_bytes())
+                && self.user.is_none_or(|name| client.user().is_some_and(|user| user.name() == name))
                 && call.db.now().since(client.connected_at).as_secs() >= self.age_seconds_min
         };
         let mut picked: Vec<_> = call.core.clients.iter().filter(is_picked).map(|(id, _)| id).collect();
@@ -135,64 +138,11 @@ pub fn kill(call: &mut Call) -> Outcome {
         call.reply.integer(victims.len());
         victims
     };
-    for victim in victims {
-        if victim == call.client {
-            call.core.clients.end(victim, Ending::AfterReplies);
-        } else {
-            call.nested().0.expel(victim);
-        }
-    }
+    let (caller, mut context) = (call.client, call.nested().0);
+    victims.into_iter().for_each(|victim| context.dismiss(victim, caller));
     Ok(())
 }
 
-fn address(call: &Call, client: &Client) -> String {
-    match (client.peer, &call.core.config.unixsocket) {
-        (Peer::Unix, Some(path)) => format!("{}:0", path.display()),
-        (peer, _) => peer.to_string(),
-    }
-}
-
-/// One line of `name=value` pairs.
-fn describe(call: &Call, id: ClientId) -> String {
-    let (client, now) = (&call.core.clients[id], call.db.now());
-    let redirect = call.core.tracking.tracker(id).map(|tracker| tracker.redirect.unwrap_or_default().0);
-    let mut line = format!("id={}", client.serial.0);
-    let mut field = |name: &str, value: &dyn std::fmt::Display| _ = write!(line, " {name}={value}");
-    field("addr", &address(call, client));
-    field("name", &String::from_utf8_lossy(&client.labels.name));
-    field("age", &now.since(client.connected_at).as_secs());
-    field("idle", &now.since(client.last_active).as_secs());
-    field("flags", &flags(call, id));
-    field("db", &client.db.number());
-    for (name, topic) in ["sub", "psub", "ssub"].into_iter().zip(Topic::ALL) {
-        field(name, &call.core.pubsub.subscription_count(id, topic));
-    }
-    field("multi", &client.transaction().map_or(-1, |queued| queued.request_count() as i64));
-    field("watch", &call.core.watches.count_for(id));
-    field("cmd", &client.last_command.map_or("NULL", |command| &call.table[command].full_name));
-    field("user", &"default");
-    field("redir", &redirect.map_or(-1, u64::cast_signed));
-    // The caller's reply, which knows its protocol, is lent to this command.
-    let speaks_resp3 = if id == call.client { call.reply.is_resp3() } else { client.speaks_resp3() };
-    field("resp", &if speaks_resp3 { 3 } else { 2 });
-    field("lib-name", &String::from_utf8_lossy(&client.labels.library_name));
-    field("lib-ver", &String::from_utf8_lossy(&client.labels.library_version));
-    line + "\n"
-}
-
-fn flags(call: &Call, id: ClientId) -> String {
-    let (client, tracker) = (&call.core.clients[id], call.core.tracking.tracker(id));
-    let letters = [
-        ('S', Role::of(client) == Role::Replica),
-        ('M', Role::of(client) == Role::Primary),
-        ('P', Role::of(client) == Role::Subscriber),
-        ('x', client.transaction().is_some()),
-        ('b', client.is_waiting()),
-        ('t', tracker.is_some()),
-        ('R', tracker.is_some_and(|tracker| tracker.redirect_is_broken)),
-        ('B', tracker.is_some_and(|tracker| tracker.mode == TrackingMode::Broadcast)),
-        ('U', matches!(client.peer, Peer::Unix)),
-    ];
-    let flags: String = letters.into_iter().filter_map(|(letter, is_set)| is_set.then_some(letter)).collect();
-    if flags.is_empty() { "N".into() } else { flags }
+fn describe(call: &mut Call, client: ClientId) -> String {
+    call.nested().0.describe_client(client) + "\n"
 }

@@ -23,6 +23,7 @@ pub const FAMILY: Family = Family {
             &[RW, Access, Delete, Incomplete],
         ))
         .key_finder(find_keys)
+        .secrets(find_secrets)
         .tips(&[tips::VARYING_OUTPUT])
         .docs(
             "2.6.0",
@@ -93,6 +94,16 @@ fn find_keys(args: &[&[u8]]) -> Option<FoundKeys> {
         Err(_) => 3..4,
     };
     Some(keys.map(|index| (index, KeyFlag::set(MOVED))).collect())
+}
+
+/// Whatever follows `AUTH` or `AUTH2`, even in a request that is malformed.
+fn find_secrets(args: &[&[u8]]) -> Vec<usize> {
+    let follows =
+        |index: usize, distance: usize, word: &[u8]| args[index - distance].eq_ignore_ascii_case(word);
+    let is_secret = |&index: &usize| {
+        follows(index, 1, b"AUTH") || follows(index, 1, b"AUTH2") || follows(index, 2, b"AUTH2")
+    };
+    (2..args.len()).filter(is_secret).collect()
 }
 
 fn migrate(call: &mut Call) -> Outcome {

@@ -95,7 +95,10 @@ fn exists(call: &mut Call) -> Outcome {
 }
 
 fn touch(call: &mut Call) -> Outcome {
+    // It does its job even under `CLIENT NO-TOUCH`.
+    let was_frozen = std::mem::take(&mut call.db.usage.is_frozen);
     let found = call.keys_from(1).filter(|&key| call.db.read_any(key).is_some()).count();
+    call.db.usage.is_frozen = was_frozen;
     call.reply.integer(found);
     Ok(())
 }

@@ -67,6 +67,9 @@ pub fn run(call: &mut Call, program: Program, key_count: usize) -> Outcome {
     let Program { kind, name, code, .. } = program;
     let flags = admit(call, program.flags)?;
     let (client, args, selected) = (call.client, call.args, call.db.selected());
+    let listed = call.command;
+    call.nested().0.show_to_monitors(client, listed, args);
+    call.core.observers.script_client = Some(client);
     let scripting = &mut call.services.scripting;
     let started = call.core.timer.last_reading();
     scripting.running =
@@ -81,7 +84,7 @@ pub fn run(call: &mut Call, program: Program, key_count: usize) -> Outcome {
 
     call.core.stats.commands[call.command.id.index()].failed += u64::from(is_error);
     call.services.scripting.interpreter(kind).vm = Some(vm);
-    call.services.scripting.running = None;
+    (call.services.scripting.running, call.core.observers.script_client) = (None, None);
     call.core.stream.exclude(Reader::empty());
     call.select(selected);
     Ok(())
@@ -150,9 +153,9 @@ impl Session<'_> {
     }
 
     /// The rules, in the order in which Redis applies them.
-    fn permit(&mut self, listed: Option<&Listed>, arg_count: usize) -> Outcome {
+    fn permit(&mut self, listed: Option<&Listed>, request: Request) -> Outcome {
         let listed = listed.ok_or(Error::new("ERR Unknown Redis command called from script"))?;
-        if !listed.command.accepts(arg_count) {
+        if !listed.command.accepts(request.args.len()) {
             return Err(Error::new("ERR Wrong number of args calling Redis command from script"));
         }
         if listed.command.handler.is_none() {
@@ -166,6 +169,7 @@ impl Session<'_> {
         if rules.contains(Conditions::STALE) && !flags.contains(Stale) {
             return Err(Error::new("ERR Can not execute the command on a stale replica"));
         }
+        self.context.authorize_in_script(self.client, request)?;
         if self.flags.contains(Flags::NO_WRITES) && (flags.contains(Write) || flags.contains(MayReplicate)) {
             return Err(Error::new("ERR Write commands are not allowed from read-only scripts."));
         }
@@ -211,22 +215,20 @@ impl script::Host for Session<'_> {
     fn execute(&mut self, args: &[&[u8]], reply: &mut Reply) {
         let table = self.context.table;
         let request = Request::new(args, table);
-        let Err(error) = self.permit(request.command.map(|id| &table[id]), args.len()) else {
+        let Err(error) = self.permit(request.command.map(|id| &table[id]), request) else {
+            // The script's own time is not the command's.
+            self.context.core.timer.read();
             return self.context.execute_at_once(self.client, request, reply);
         };
-        let stats = &mut self.context.core.stats;
-        if let Some(id) = request.command {
-            stats.commands[id.index()].rejected += 1;
-        }
-        stats.report_error(&error, reply);
+        self.context.core.stats.report_refusal(request.command, &error, reply);
     }
 
     fn permits(&mut self, args: &[&[u8]]) -> Result<bool, &'static str> {
         let listed =
             self.context.table.lookup_args(args).ok_or("Invalid command passed to redis.acl_check_cmd()")?;
-        // The only user may do everything.
         if listed.command.accepts(args.len()) {
-            Ok(true)
+            let user = self.context.core.clients[self.client].restrictions();
+            Ok(user.is_none_or(|user| user.check(listed, args).is_ok()))
         } else {
             Err("Wrong number of args for redis.acl_check_cmd()")
         }

@@ -4,7 +4,7 @@ use crate::commands::Services;
 use crate::commands::prelude::*;
 use crate::commands::replication::waiting::block_without_keys;
 use crate::commands::support::{help, tips};
-use crate::config::{Permission, Scope, ShutdownOptions};
+use crate::config::{Flags, Permission, Scope, Setting, ShutdownOptions};
 use crate::engine::command::Flag;
 use crate::engine::{Ending, Services as _, Stats, Stopping};
 use crate::keyspace::KeyspaceStats;
@@ -34,11 +34,11 @@ const CONFIG: &[Command] = &[
         "parameter...",
         "Returns the settings whose names match any of the patterns.",
     ),
-    Command::new("set", -4, config_set).flags(ADMIN).tips(&[tips::ALL_NODES, tips::ALL_SUCCEEDED]).docs(
-        "2.0.0",
-        "<parameter value>...",
-        "Changes settings: all of them, or none.",
-    ),
+    Command::new("set", -4, config_set)
+        .flags(ADMIN)
+        .secrets(secret_values)
+        .tips(&[tips::ALL_NODES, tips::ALL_SUCCEEDED])
+        .docs("2.0.0", "<parameter value>...", "Changes settings: all of them, or none."),
     Command::new("resetstat", 2, config_resetstat)
         .flags(ADMIN)
         .tips(&[tips::ALL_NODES, tips::ALL_SUCCEEDED])
@@ -71,6 +71,13 @@ fn config_get(call: &mut Call) -> Outcome {
     Ok(())
 }
 
+/// Even one that follows a misspelt name or a missing value.
+fn secret_values(args: &[&[u8]]) -> Vec<usize> {
+    let is_secret = |name| Setting::find(name).map(|(_, setting)| setting.flags.contains(Flags::SECRET));
+    let hides_next = |index: usize| is_secret(args[index]).unwrap_or(index.is_multiple_of(2));
+    (3..args.len()).filter(|&index| hides_next(index - 1)).collect()
+}
+
 fn config_set(call: &mut Call) -> Outcome {
     let (pairs, []) = call.args[2..].as_chunks() else { return Err(Error::SYNTAX) };
     let pairs: Vec<_> = pairs.iter().map(|&[name, value]| (name, value)).collect();
@@ -80,8 +87,12 @@ fn config_set(call: &mut Call) -> Outcome {
         .with_changes(&pairs, permits(old.enable_protected_configs, call))
         .and_then(|new| call.host.reconfigure(old, &new, &names).map(|()| new))
         .map_err(|error| format!("ERR {error}"))?;
+    let has_new_password = old.requirepass != new.requirepass;
     call.db.configure(&new);
     call.core.set_config(new);
+    if has_new_password {
+        super::acl::follow_requirepass(call);
+    }
     call.update_listeners();
     Services::follow_settings(&mut call.nested().0);
     call.reply.ok();
@@ -90,8 +101,12 @@ fn config_set(call: &mut Call) -> Outcome {
 
 pub fn config_rewrite(call: &mut Call, scope: Scope) -> Outcome {
     let path = call.core.config.source.as_ref().ok_or(NO_CONFIG_FILE)?;
-    // Whole lines, as `ACL LIST` gives them. They replace the file's `user` lines.
-    let users: Vec<String> = Vec::new();
+    let users = call.core.users.to_settings(&call.core.config).map_err(|line| {
+        format!(
+            "ERR Rewriting config file: {}",
+            line.fault("this user has been deleted, and would come back")
+        )
+    })?;
     let text = call.core.config.rewritten(path, &users, scope);
     if let Err(error) = text.and_then(|text| replace_file(path, &text)) {
         call.core.log.warning(format_args!("CONFIG REWRITE failed: {error}"));

@@ -1,12 +1,15 @@
 //! `INFO`. Every figure is measured or a true constant; one that Kermes lacks is left out.
 
 use std::fmt::{Display, Write as _};
+use std::time::Duration;
 
 use crate::commands::prelude::*;
 use crate::commands::replication;
 use crate::commands::support::tips;
-use crate::engine::Topic;
-use crate::sys::{self, Whose};
+use crate::engine::acl::Reason;
+use crate::engine::observe::SlowTotals;
+use crate::engine::{Pipelines, Topic};
+use crate::sys::{self, Ticks, Whose};
 use crate::value::Kind;
 
 pub const FAMILY: Family = Family {
@@ -34,9 +37,11 @@ const SECTIONS: &[Section] = &[
     ("Stats", Shown::ByDefault, stats),
     ("Replication", Shown::ByDefault, replication::report::section),
     ("CPU", Shown::ByDefault, cpu),
+    ("Hotkeys", Shown::ByDefault, super::hot_keys::report),
     ("Modules", Shown::ByDefault, |_, _| {}),
     ("Commandstats", Shown::OnRequest, command_stats),
     ("Errorstats", Shown::ByDefault, error_stats),
+    ("Latencystats", Shown::OnRequest, super::latency::percentiles),
     ("Cluster", Shown::ByDefault, |_, report| report.field("cluster_enabled", 0)),
     ("Keyspace", Shown::ByDefault, keyspace),
     ("Keysizes", Shown::ByDefault, key_sizes),
@@ -63,6 +68,9 @@ impl Report {
         }
     }
 }
+
+/// For how long a client that has sent something counts as active.
+const ACTIVITY_WINDOW: Duration = Duration::from_millis(512);
 
 /// For each power of 1024.
 const UNITS: [&str; 7] = ["", "K", "M", "G", "T", "P", "E"];
@@ -113,6 +121,15 @@ fn clients(call: &Call, report: &mut Report) {
     let core = &call.core;
     report.field("connected_clients", core.clients.count());
     report.field("maxclients", core.config.maxclients);
+    let (mut input_max, mut output_max, mut active) = (0, 0, 0);
+    for (id, client) in core.clients.iter() {
+        let vitals = call.host.vitals(id);
+        (input_max, output_max) = (input_max.max(vitals.input_capacity), output_max.max(vitals.unsent_bytes));
+        active += usize::from(call.db.now().since(client.last_active) < ACTIVITY_WINDOW);
+    }
+    report.field("client_recent_max_input_buffer", input_max);
+    report.field("client_recent_max_output_buffer", output_max);
+    report.field("active_clients", active);
     report.field("blocked_clients", core.blocked.client_count() + core.pause.postponed_count());
     report.field("tracking_clients", core.tracking.client_count());
     report.field("pubsub_clients", core.pubsub.client_count());
@@ -144,6 +161,7 @@ fn stats(call: &Call, report: &mut Report) {
         call.core.timer.rate().duration(stats.expiry_time).as_millis(),
     );
     report.field("evicted_keys", keys.evicted);
+    report.field("evicted_clients", stats.evicted_clients);
     report.field("evicted_scripts", call.core.stats.evicted_scripts);
     report.field("keyspace_hits", keys.hits);
     report.field("keyspace_misses", keys.misses);
@@ -169,6 +187,40 @@ fn stats(call: &Call, report: &mut Report) {
     report.field("total_writes_processed", traffic.writes);
     report.field("client_query_buffer_limit_disconnections", stats.input_limit_disconnections);
     report.field("client_output_buffer_limit_disconnections", stats.output_limit_disconnections);
+    event_loop(call, report);
+    let slow = stats.commands.iter().fold(SlowTotals::default(), |total, command| total.plus(command.slow));
+    report.field("slowlog_commands_count", slow.count);
+    report.field("slowlog_commands_time_ms_max", millis(slow.longest));
+    report.field("slowlog_commands_time_ms_sum", millis(slow.time));
+    for (reason, name) in Reason::COUNTED {
+        report.field(format_args!("acl_access_denied_{name}"), stats.denials[reason as usize]);
+    }
+}
+
+fn event_loop(call: &Call, report: &mut Report) {
+    let (stats, rate) = (&call.core.stats, call.core.timer.rate());
+    let (recent, micros) =
+        (stats.rates(call.db.now(), call.host.traffic()), |ticks| rate.duration(ticks).as_micros());
+    report.field("eventloop_cycles", stats.cycles.count);
+    report.field("eventloop_duration_sum", micros(stats.cycles.time));
+    report.field("eventloop_duration_max", micros(stats.cycles.longest));
+    report
+        .field("eventloop_duration_cmd_sum", micros(Ticks(stats.commands.iter().map(|it| it.time.0).sum())));
+    report.field("instantaneous_eventloop_cycles_per_sec", recent.cycles.ceil());
+    report.field(
+        "instantaneous_eventloop_duration_usec",
+        micros(Ticks((recent.cycle_ticks / recent.cycles) as u64)),
+    );
+    report.field("eventloop_cycles_with_clients_processing", stats.cycles.with_requests);
+    let Pipelines { batches, requests } = stats.pipelines;
+    report.field("total_client_processing_events", batches);
+    report.field("avg_pipeline_length_sum", requests);
+    report.field("avg_pipeline_length_cnt", batches);
+    report.field("avg_pipeline_length", format_args!("{:.2}", requests as f64 / batches.max(1) as f64));
+}
+
+fn millis(duration: Duration) -> String {
+    format!("{:.2}", duration.as_secs_f64() * 1000.0)
 }
 
 fn cpu(_: &Call, report: &mut Report) {
@@ -192,9 +244,19 @@ fn command_stats(call: &Call, report: &mut Report) {
         if calls + rejected + failed > 0 {
             let micros = rate.duration(stats.time).as_micros();
             let each = if calls == 0 { 0.0 } else { micros as f64 / calls as f64 };
+            let slow = match stats.slow {
+                SlowTotals { count: 0, .. } => String::new(),
+                SlowTotals { count, time, longest } => {
+                    format!(
+                        ",slowlog_count={count},slowlog_time_ms_sum={},slowlog_time_ms_max={}",
+                        millis(time),
+                        millis(longest)
+                    )
+                }
+            };
             report.field(
                 format_args!("cmdstat_{}", listed.full_name),
-                format_args!("calls={calls},usec={micros},usec_per_call={each:.2},rejected_calls={rejected},failed_calls={failed}"),
+                format_args!("calls={calls},usec={micros},usec_per_call={each:.2},rejected_calls={rejected},failed_calls={failed}{slow}"),
             );
         }
     }

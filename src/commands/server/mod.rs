@@ -1,13 +1,19 @@
 //! Commands about the server as a whole.
 
+pub mod absent;
+pub mod acl;
 pub mod admin;
+pub mod art;
 pub mod command;
 pub mod databases;
 pub mod debug;
 mod digest;
+pub mod hot_keys;
 pub mod info;
+pub mod latency;
 pub mod memory;
 pub mod persistence;
+pub mod slow_log;
 
 use std::time::Instant;
 

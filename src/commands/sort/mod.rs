@@ -78,10 +78,10 @@ impl<'a> Query<'a> {
                 b"ALPHA" => query.comparison = Comparison::Text,
                 b"LIMIT" => query.window = parse_window(options.value()?, options.value()?)?,
                 b"BY" => {
-                    let pattern = Pattern::new(options.value()?);
+                    let pattern = parse_pattern(call, "BY", options.value()?)?;
                     query.by = query.by.and(matches!(pattern, Pattern::Lookup { .. }).then_some(pattern));
                 }
-                b"GET" => query.columns.push(Pattern::new(options.value()?)),
+                b"GET" => query.columns.push(parse_pattern(call, "GET", options.value()?)?),
                 b"STORE" if call.command.command.flags.contains(Write) => {
                     query.destination = Some(options.value()?)
                 }
@@ -165,6 +165,16 @@ fn sort(call: &mut Call) -> Outcome {
     call.reply.integer(list.len());
     call.db.slot(Key::new(destination)).store(list, SORTSTORE);
     Ok(())
+}
+
+/// A pattern may name any key, so it takes the right to read them all.
+fn parse_pattern<'a>(call: &Call, option: &str, text: &'a [u8]) -> Result<Pattern<'a>, Error> {
+    let (pattern, user) = (Pattern::new(text), call.core.clients[call.client].restrictions());
+    let reads_keys = option == "GET" || matches!(pattern, Pattern::Lookup { .. });
+    if reads_keys && user.is_some_and(|user| !user.may_read_any_key_in(call.command, call.args)) {
+        return Err(format!("ERR {option} option of SORT denied due to insufficient ACL permissions.").into());
+    }
+    Ok(pattern)
 }
 
 /// The source, and the last destination that is named.

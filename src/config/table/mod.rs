@@ -33,12 +33,11 @@ use super::lists::*;
 use super::rename::Rename;
 use super::setting::{Flags, Setting, Support};
 use super::syntax::*;
+use super::users::UserLine;
 
 const ONE_CHANNEL: &str = "Kermes sends a full sync on the one connection that it has with a replica";
 const NO_SYNC_FILES: &str = "Kermes keeps no file of a full sync unless there are save points";
-const NO_USERS: &str = "Kermes has no passwords or users yet";
 const PLAIN_KEYS: &str = "Kermes reads only keys that are not encrypted";
-const NO_CERTIFICATE_USERS: &str = "Kermes does not log clients in by their certificates";
 const CURVES_ONLY: &str = "Kermes exchanges keys over elliptic curves only";
 const SESSIONS_BY_COUNT: &str = "Kermes bounds its TLS sessions by number only";
 const NO_CLUSTER: &str = "Kermes is a single node, with no cluster mode";
@@ -54,6 +53,7 @@ const NO_CRASH_REPORT: &str = "Kermes has no crash report or watchdog";
 pub(super) enum Directive {
     Include,
     Rename,
+    User,
     /// Redis skips it too.
     Obsolete,
     Refused(&'static str),
@@ -68,7 +68,7 @@ pub(super) const DIRECTIVES: &[(&str, Directive)] = &[
     ("loadmodule", Directive::Refused(NO_MODULES)),
     ("rename-command", Directive::Rename),
     ("sentinel", Directive::Refused("Kermes has no Sentinel mode")),
-    ("user", Directive::Refused(NO_USERS)),
+    ("user", Directive::User),
 ];
 
 /// Hands the rows so far to the next area's macro, which adds its own and calls back.
@@ -88,12 +88,13 @@ macro_rules! rows {
             /// The absolute path of the configuration file, if there is one.
             pub source: Option<PathBuf>,
             pub renames: Vec<Rename>,
+            pub users: Vec<UserLine>,
             $(#[doc = $help] pub $field: $type,)*
         }
 
         impl Default for Config {
             fn default() -> Self {
-                Self { source: None, renames: Vec::new(), $($field: $default,)* }
+                Self { source: None, renames: Vec::new(), users: Vec::new(), $($field: $default,)* }
             }
         }
 

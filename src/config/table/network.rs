@@ -33,7 +33,7 @@ macro_rules! network { ($($earlier:tt)*) => { rows! { $($earlier)*
     /// The most unsent output for a `normal`, `replica` or `pubsub` client: at any time, and for some seconds.
     InEffect client_output_buffer_limit: OutputLimits = OutputLimits::default(), Words;
     /// The memory that all clients' buffers may take before the largest are dropped; 0 is no limit.
-    NotYet maxmemory_clients: MemoryShare = MemoryShare::Bytes(0), SizeOrPercent;
+    InEffect maxmemory_clients: MemoryShare = MemoryShare::Bytes(0), SizeOrPercent;
     /// The local address of outgoing connections.
     InEffect bind_source_addr: Option<String> = None, Text;
     /// A mark on the listening sockets, for routing and filtering rules.

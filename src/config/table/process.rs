@@ -55,19 +55,19 @@ macro_rules! process { ($($earlier:tt)*) => { rows! { $($earlier)*
     /// Give scripts the Lua functions that Redis has withdrawn.
     InEffect lua_enable_deprecated_api: bool = false, YesNo, IMMUTABLE, HIDDEN;
     /// Microseconds past which a command enters the slow log; -1 logs none.
-    NotYet slowlog_log_slower_than: i64 = 10_000, Integer(-1, LONG_MAX);
+    InEffect slowlog_log_slower_than: i64 = 10_000, Integer(-1, LONG_MAX);
     /// Entries kept in the slow log.
-    NotYet slowlog_max_len: usize = 128, Integer(0, LONG_MAX);
+    InEffect slowlog_max_len: usize = 128, Integer(0, LONG_MAX);
     /// Arguments kept in a slow log entry.
-    NotYet slowlog_entry_max_argc: usize = 32, Integer(2, INT_MAX);
+    InEffect slowlog_entry_max_argc: usize = 32, Integer(2, INT_MAX);
     /// Bytes kept of each of those arguments.
-    NotYet slowlog_entry_max_string_len: usize = 128, Integer(1, LONG_MAX);
+    InEffect slowlog_entry_max_string_len: usize = 128, Integer(1, LONG_MAX);
     /// Milliseconds past which `LATENCY` records an event; 0 records none.
-    NotYet latency_monitor_threshold: u64 = 0, Integer(0, LONG_MAX);
+    InEffect latency_monitor_threshold: u64 = 0, Integer(0, LONG_MAX);
     /// Keep a latency histogram for each command.
-    NotYet latency_tracking: bool = true, YesNo;
+    InEffect latency_tracking: bool = true, YesNo;
     /// The percentiles that `INFO latencystats` reports.
-    NotYet latency_tracking_info_percentiles: Vec<f64> = vec![50.0, 99.0, 99.9], Words;
+    InEffect latency_tracking_info_percentiles: Vec<f64> = vec![50.0, 99.0, 99.9], Words;
     /// Print the logo even when the log is not a terminal.
     Ignored("Kermes prints no logo") always_show_logo: bool = false, YesNo, IMMUTABLE;
     /// Start-up warnings to pass over.

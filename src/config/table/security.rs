@@ -11,13 +11,13 @@ macro_rules! security { ($($earlier:tt)*) => { rows! { $($earlier)*
     /// Who may run `MODULE`.
     Ignored(NO_MODULES) enable_module_command: Permission = Permission::No, OneOf, IMMUTABLE;
     /// The default user's password.
-    Refused(NO_USERS) requirepass: Option<Secret> = None, Text, SECRET;
+    InEffect requirepass: Option<Secret> = None, Text, SECRET;
     /// A file of users and their rights.
-    Refused(NO_USERS) aclfile: Option<PathBuf> = None, Text, IMMUTABLE;
+    InEffect aclfile: Option<PathBuf> = None, Text, IMMUTABLE;
     /// The channels that a new user may use.
-    NotYet acl_pubsub_default: ChannelAccess = ChannelAccess::None, OneOf;
+    InEffect acl_pubsub_default: ChannelAccess = ChannelAccess::None, OneOf;
     /// Entries kept in `ACL LOG`.
-    NotYet acllog_max_len: usize = 128, Integer(0, LONG_MAX);
+    InEffect acllog_max_len: usize = 128, Integer(0, LONG_MAX);
     /// The TLS port; 0 turns TLS off.
     InEffect tls_port: u16 = 0, Integer(0, 65_535);
     /// Reach the primary over TLS.
@@ -43,7 +43,7 @@ macro_rules! security { ($($earlier:tt)*) => { rows! { $($earlier)*
     /// Whether clients must show a certificate.
     InEffect tls_auth_clients: ClientCertificates = ClientCertificates::Required, OneOf;
     /// The field of a client's certificate that names its user.
-    Refused(NO_CERTIFICATE_USERS) tls_auth_clients_user: UserField = UserField::Off, OneOf;
+    InEffect tls_auth_clients_user: UserField = UserField::Off, OneOf;
     /// The TLS versions allowed.
     InEffect tls_protocols: Option<String> = None, Text;
     /// The ciphers allowed up to TLS 1.2.

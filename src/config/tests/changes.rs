@@ -122,7 +122,7 @@ fn names_are_checked_before_values() {
 
 #[test]
 fn promises_that_cannot_be_kept_are_refused() {
-    for (name, value) in [("requirepass", "hunter2"), ("tls-client-key-file-pass", "hunter2")] {
+    for (name, value) in [("tls-key-file-pass", "hunter2"), ("tls-client-key-file-pass", "hunter2")] {
         let error = change(&[(name, value)], true).unwrap_err().to_string();
         assert!(error.contains("cannot be turned on: Kermes") && !error.contains("hunter2"), "{error}");
     }

@@ -42,7 +42,7 @@ fn tables(is_wanted: fn(Support) -> bool) -> String {
 
 fn directives() -> String {
     let line = |(name, directive): &(&str, Directive)| match directive {
-        Directive::Include | Directive::Rename => None,
+        Directive::Include | Directive::Rename | Directive::User => None,
         Directive::Obsolete => Some(format!("- `{name}` is skipped, as in Redis.\n")),
         Directive::Refused(reason) => Some(format!("- `{name}` stops start-up: {reason}.\n")),
     };

@@ -30,8 +30,9 @@ impl Files {
         *config
     }
 
-    fn text_for(&self, config: &Config, users: &[String], scope: Scope) -> Result<String, String> {
-        let text = config.rewritten(config.source.as_ref().unwrap(), users, scope);
+    fn text_for(&self, config: &Config, users: &[&str], scope: Scope) -> Result<String, String> {
+        let users = Vec::from_iter(users.iter().map(|line| line.split(' ').map(Vec::from).collect()));
+        let text = config.rewritten(config.source.as_ref().unwrap(), &users, scope);
         let tidy = |text: String| text.replace(&self.name(), "DIR");
         text.map(|text| tidy(String::from_utf8(text).unwrap())).map_err(|error| tidy(error.to_string()))
     }
@@ -100,7 +101,7 @@ fn users_replace_their_lines() {
     let files = Files::new("");
     let config = files.load();
     files.write("main.conf", "user a on\n# b\nUSER b on\nhz 10\n");
-    let text = files.text_for(&config, &["user c on".into(), "user d off".into()], Scope::Changed).unwrap();
+    let text = files.text_for(&config, &["user c on", "user d off"], Scope::Changed).unwrap();
     assert!(text.starts_with("# b\nuser c on\nuser d off\nhz 10\n"), "{text}");
 }
 

@@ -120,14 +120,14 @@ fn bad_files_name_the_line_and_the_cause() {
 #[test]
 fn passwords_are_never_repeated() {
     let lines = [
-        "requirepass hunter2",
+        "tls-key-file-pass hunter2",
         "requirepas hunter2",
         "requirepass=hunter2",
         "requirepasshunter2",
         "masterauth a hunter2",
         "masterauth 'hunter2",
         "hunter2",
-        "user a on >hunter2",
+        "usr a on >hunter2",
         "rename-command CONFIG hunter2 a",
     ];
     let from_options = start(&["--daemonize", "--requirepass", "hunter2"]);

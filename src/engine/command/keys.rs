@@ -113,6 +113,22 @@ impl Keys {
     }
 }
 
+/// Which arguments are channels.
+#[derive(Clone, Copy, Debug)]
+pub enum Channels {
+    First,
+    All,
+}
+
+impl Channels {
+    pub fn indices(self, arg_count: usize) -> Range<usize> {
+        match self {
+            Self::First => 1..2,
+            Self::All => 1..arg_count,
+        }
+    }
+}
+
 /// Every `step`th argument from `first` to `last`, which counts from the end if it is negative.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stride {

@@ -6,15 +6,18 @@ mod table;
 pub mod usage;
 
 pub use flags::{Category, Flag, Group, KeyFlag, Set};
-pub use keys::{Begin, Find, FoundKeys, KeyFinder, Keys, Stride};
+pub use keys::{Begin, Channels, Find, FoundKeys, KeyFinder, Keys, Stride};
 pub use table::{CommandId, CommandTable, Listed, Naming};
 
-use super::{Call, Outcome};
+use super::{Call, Outcome, Topic};
 
 pub type Handler<S> = fn(&mut Call<S>) -> Outcome;
 
 /// Refines a command's declared flags for one request.
 pub type FlagFinder<S> = fn(&S, &[&[u8]], Set<Flag>) -> Set<Flag>;
+
+/// The indices of the arguments that may be passwords.
+pub type SecretFinder = fn(&[&[u8]]) -> Vec<usize>;
 
 /// The commands of one source file.
 pub struct Family<S: 'static> {
@@ -36,6 +39,8 @@ pub struct Command<S: 'static> {
     categories: Set<Category>,
     keys: [Option<Keys>; 3],
     pub key_finder: Option<KeyFinder>,
+    pub channels: Option<(Topic, Channels)>,
+    pub secret_finder: Option<SecretFinder>,
     pub members: Option<Stride>,
     pub tips: &'static [&'static str],
     pub since: &'static str,
@@ -60,6 +65,8 @@ impl<S> Command<S> {
             categories: Set::EMPTY,
             keys: [None; 3],
             key_finder: None,
+            channels: None,
+            secret_finder: None,
             members: None,
             tips: &[],
             since: "",
@@ -101,6 +108,16 @@ impl<S> Command<S> {
         Self { key_finder: Some(finder), ..self }
     }
 
+    /// The channels that it publishes or subscribes to.
+    pub const fn channels(self, topic: Topic, channels: Channels) -> Self {
+        Self { channels: Some((topic, channels)), ..self }
+    }
+
+    /// Keeps some arguments out of `MONITOR` and the slow log.
+    pub const fn secrets(self, finder: SecretFinder) -> Self {
+        Self { secret_finder: Some(finder), ..self }
+    }
+
     /// Every `step`th argument from `first` on may be a member of the first key, worth prefetching.
     pub const fn members(self, first: u8, step: u8) -> Self {
         Self { members: Some(Stride { first, last: -1, step }), ..self }
@@ -129,6 +146,24 @@ impl<S> Command<S> {
 
     pub fn key_specs(&self) -> impl Iterator<Item = &Keys> + Clone {
         self.keys.iter().flatten()
+    }
+
+    /// Visits the keys among `args`, but not the channels that pose as keys, until `visit` fails.
+    #[inline]
+    pub fn try_each_key<E>(
+        &self,
+        args: &[&[u8]],
+        mut visit: impl FnMut(usize, Set<KeyFlag>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        if let Some(finder) = self.key_finder {
+            return finder(args).into_iter().flatten().try_for_each(|(index, flags)| visit(index, flags));
+        }
+        for keys in self.key_specs().filter(|keys| !keys.flags.contains(KeyFlag::NotKey)) {
+            if let Some(mut positions) = keys.positions(args) {
+                positions.try_for_each(|index| visit(index, keys.flags))?;
+            }
+        }
+        Ok(())
     }
 
     /// The keys among `args`. `None` if a count among the arguments does not fit them.

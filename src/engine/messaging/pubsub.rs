@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::push::Push;
 use crate::collections::{Glob, PrefixMap};
+use crate::engine::roster::registration_bytes;
 use crate::engine::{ClientId, Clients};
 use crate::resp::Reply;
 
@@ -28,9 +29,16 @@ pub struct PubSub {
     subscribers: [HashMap<Name, BTreeSet<ClientId>>; 3],
     /// The patterns, under the text before their first wildcard.
     patterns: PrefixMap<HashMap<Name, Glob>>,
-    /// For each client that has any, its subscriptions by topic.
-    subscriptions: HashMap<ClientId, [HashSet<Name>; 3]>,
+    /// For each client that has any.
+    subscriptions: HashMap<ClientId, Subscriptions>,
     scratch: Reply,
+}
+
+#[derive(Default)]
+struct Subscriptions {
+    /// By topic.
+    names: [HashSet<Name>; 3],
+    bytes: usize,
 }
 
 impl PubSub {
@@ -52,11 +60,15 @@ impl PubSub {
     }
 
     pub fn subscriptions(&self, client: ClientId, topic: Topic) -> impl Iterator<Item = &Name> {
-        self.subscriptions.get(&client).into_iter().flat_map(move |names| &names[topic as usize])
+        self.subscriptions.get(&client).into_iter().flat_map(move |own| &own.names[topic as usize])
     }
 
     pub fn subscription_count(&self, client: ClientId, topic: Topic) -> usize {
-        self.subscriptions.get(&client).map_or(0, |names| names[topic as usize].len())
+        self.subscriptions.get(&client).map_or(0, |own| own.names[topic as usize].len())
+    }
+
+    pub(in crate::engine) fn bytes_for(&self, client: ClientId) -> usize {
+        self.subscriptions.get(&client).map_or(0, |own| own.bytes)
     }
 
     pub fn subscribe(&mut self, client: ClientId, topic: Topic, name: &[u8]) {
@@ -68,15 +80,19 @@ impl PubSub {
             self.patterns.get_or_default(glob.literal_prefix()).insert(Arc::clone(&name), glob);
         }
         subscribers.insert(client);
-        self.subscriptions.entry(client).or_default()[topic as usize].insert(name);
+        let (own, bytes) = (self.subscriptions.entry(client).or_default(), registration_bytes(&name));
+        if own.names[topic as usize].insert(name) {
+            own.bytes += bytes;
+        }
     }
 
     pub fn unsubscribe(&mut self, client: ClientId, topic: Topic, name: &[u8]) {
         let Some(own) = self.subscriptions.get_mut(&client) else { return };
-        if !own[topic as usize].remove(name) {
+        if !own.names[topic as usize].remove(name) {
             return;
         }
-        if own.iter().all(HashSet::is_empty) {
+        own.bytes -= registration_bytes(name);
+        if own.names.iter().all(HashSet::is_empty) {
             self.subscriptions.remove(&client);
         }
         let subscribers =

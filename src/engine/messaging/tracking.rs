@@ -206,8 +206,11 @@ impl Tracking {
                 self.prefixes.get_mut(&prefix).and_then(|group| group.get(&prefix)).into_iter().flatten()
             {
                 let tracker = self.trackers.get_mut(&client).expect("only a tracked client has prefixes");
-                let news: Vec<_> =
-                    keys.iter().filter(|(_, writer)| tracker.hears(client, **writer)).collect();
+                let may_know = |key| clients[client].restrictions().is_none_or(|user| user.may_read(key));
+                let news: Vec<_> = keys
+                    .iter()
+                    .filter(|(key, writer)| tracker.hears(client, **writer) && may_know(key))
+                    .collect();
                 if !news.is_empty() {
                     tracker.send(client, clients, |reply| reply.bulks(news.iter().map(|(key, _)| key)));
                 }

@@ -17,7 +17,7 @@ use crate::config::Config;
 pub fn client_session(config: &Config, host: &str) -> Result<Box<Session>, TlsError> {
     let name = ServerName::try_from(host.to_owned()).map_err(blame("replicaof"))?;
     let connection = ClientConnection::new(client_config(config)?, name).map_err(blame("tls-replication"))?;
-    Ok(Box::new(Session(connection.into())))
+    Ok(Session::over(connection.into()))
 }
 
 pub(super) fn client_config(config: &Config) -> Result<Arc<ClientConfig>, TlsError> {

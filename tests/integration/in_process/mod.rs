@@ -13,7 +13,7 @@ mod write_stream;
 use kermes::collections::Hasher;
 use kermes::commands::{self, Engine};
 use kermes::config::{ChangeError, Config};
-use kermes::engine::{Batch, Breakdown, ClientId, Errand, Guest, Host, Peer, Reader, Traffic};
+use kermes::engine::{Batch, Breakdown, ClientId, Errand, Guest, Host, Peer, Reader, Traffic, Vitals};
 use kermes::resp::Limits;
 use kermes::sys::UnixMicros;
 use rand::SeedableRng;
@@ -120,6 +120,14 @@ impl Host for Clock {
     fn run_errand(&mut self, errand: Errand) -> Result<(), Breakdown> {
         errand.rounds[1].replies = vec![Ok(()), Err(b"OOM full".into())];
         Err(Breakdown::Reading)
+    }
+
+    fn vitals(&self, _: ClientId) -> Vitals {
+        Vitals::default()
+    }
+
+    fn local_address(&self, _: ClientId) -> Option<std::net::SocketAddr> {
+        None
     }
 
     fn traffic(&self) -> Traffic {

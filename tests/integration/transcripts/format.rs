@@ -7,8 +7,7 @@ use crate::quoting;
 use crate::support::{Reply, encode};
 
 /// Commands that read or change state which `FLUSHALL` does not reset.
-const SERVER_WIDE: &str =
-    "acl client config debug function info latency memory replicaof script shutdown slaveof slowlog";
+const SERVER_WIDE: &str = "acl client config debug function hotkeys info latency memory monitor replicaof script shutdown slaveof slowlog";
 
 pub struct Case<'a> {
     pub title: &'a str,

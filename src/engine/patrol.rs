@@ -1,0 +1,120 @@
+//! The chores that close connections: of clients that are idle, that do not read, or that hold too much.
+
+use std::time::Duration;
+
+use super::client::State;
+use super::{ClientId, Context, Habits, Modes};
+use crate::config::MemoryShare;
+use crate::sys::{Ticks, UnixMillis};
+
+const ROUND_PAUSE_MILLIS: i64 = 500;
+/// Buffers on I/O threads grow without waking this one.
+const WEIGHING_PAUSE_MILLIS: i64 = 20;
+/// Weighing visits every client, so it rests this many times as long as it took. That is hardly at all
+/// with few clients.
+const WEIGHING_REST_FACTOR: u32 = 10;
+/// As in Redis, so that a tiny limit does not lock out the operator who would raise it.
+const CLIENT_MEMORY_LIMIT_MIN: usize = 128 * 1024;
+/// Replication has its own time-outs and limits.
+const REPLICATING: Modes = Modes::REPLICA.union(Modes::PRIMARY);
+
+#[derive(Default)]
+pub struct Patrol {
+    next_round: UnixMillis,
+    next_weighing: Ticks,
+}
+
+impl<S> Context<'_, S> {
+    /// Returns when to come again.
+    pub(super) fn patrol(&mut self) -> UnixMillis {
+        self.make_round().min(self.weigh_clients())
+    }
+
+    fn make_round(&mut self) -> UnixMillis {
+        let (core, now) = (&mut *self.core, self.db.now());
+        let limits = &core.config.client_output_buffer_limit;
+        let has_soft_limit =
+            limits.normal.soft > 0 || limits.pubsub.soft > 0 && core.pubsub.client_count() > 0;
+        if core.clients.count() == 0 || core.config.timeout == 0 && !has_soft_limit {
+            return UnixMillis::NEVER;
+        }
+        // A clock that was set back must not put it off.
+        let next = now.plus_millis(ROUND_PAUSE_MILLIS);
+        if !(now.plus_millis(1)..=next).contains(&core.patrol.next_round) {
+            core.patrol.next_round = next;
+            self.look_in_on_all();
+        }
+        self.core.patrol.next_round
+    }
+
+    pub(super) fn look_in_on_all(&mut self) {
+        let clients = Vec::from_iter(self.core.clients.iter().map(|(id, _)| id));
+        clients.into_iter().for_each(|client| self.look_in_on(client, self.db.now()));
+    }
+
+    fn look_in_on(&mut self, id: ClientId, now: UnixMillis) {
+        let (vitals, timeout) = (self.host.vitals(id), Duration::from_secs(self.core.config.timeout));
+        if vitals.unsent_bytes > 0 {
+            // Each delivery, even of nothing, is held against the output limits.
+            self.core.clients.schedule_delivery(id);
+        }
+        let client = &mut self.core.clients[id];
+        let has_read =
+            std::mem::replace(&mut client.bytes_out_at_last_round, vitals.bytes_out) != vitals.bytes_out;
+        if has_read && vitals.unsent_bytes > 0 {
+            client.last_active = now;
+        }
+        let may_be_silent = matches!(client.state, State::Waiting | State::CatchingUp)
+            || client.modes.intersects(Modes::SUBSCRIBED | Modes::MONITORING | REPLICATING);
+        if !timeout.is_zero() && !may_be_silent && now.since(client.last_active) > timeout {
+            self.core.log.verbose(format_args!("Closing idle client {}", self.core.clients[id].peer));
+            self.expel(id);
+        }
+    }
+
+    fn weigh_clients(&mut self) -> UnixMillis {
+        let limit = match self.core.config.maxmemory_clients {
+            MemoryShare::Bytes(bytes) => bytes,
+            MemoryShare::Percent(percent) => self.core.config.maxmemory / 100 * usize::from(percent),
+        };
+        if limit == 0 || self.core.clients.count() == 0 {
+            return UnixMillis::NEVER;
+        }
+        let started = self.core.timer.read();
+        if started >= self.core.patrol.next_weighing {
+            let is_due_to_rest = self.evict_clients(limit.max(CLIENT_MEMORY_LIMIT_MIN)) == 0;
+            let (ended, next) = (self.core.timer.read(), &mut self.core.patrol.next_weighing);
+            *next = ended;
+            if is_due_to_rest {
+                *next += (ended - started) * WEIGHING_REST_FACTOR;
+            }
+        }
+        self.db.now().plus_millis(WEIGHING_PAUSE_MILLIS)
+    }
+
+    /// Closes the heaviest connections until the rest are within `limit`, and returns how many.
+    fn evict_clients(&mut self, limit: usize) -> usize {
+        let core = &*self.core;
+        let counted = core
+            .clients
+            .iter()
+            .filter(|(_, client)| !client.is_ending_at_once() && !client.modes.intersects(REPLICATING));
+        let mut weights: Vec<_> = counted.map(|(id, _)| (core.footprint_of(id, self.host), id)).collect();
+        let mut total: usize = weights.iter().map(|(bytes, _)| bytes).sum();
+        if total <= limit {
+            return 0;
+        }
+        weights.retain(|&(_, id)| !core.clients[id].habits.contains(Habits::NO_EVICT));
+        weights.sort_unstable();
+        let before = weights.len();
+        while total > limit
+            && let Some((bytes, id)) = weights.pop()
+        {
+            self.core.log.notice(format_args!("Evicting client: {}", self.describe_client(id)));
+            self.core.stats.evicted_clients += 1;
+            self.expel(id);
+            total -= bytes;
+        }
+        before - weights.len()
+    }
+}
