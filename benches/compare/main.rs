@@ -8,6 +8,7 @@ mod cache;
 mod embedded;
 mod host;
 mod measure;
+mod operations;
 mod report;
 mod stalls;
 mod subject;

@@ -206,7 +206,7 @@ fn bytes_per_element(subject: &mut Subject, count: usize, writer: Writer) -> Res
     Ok(sum / (STEPS + 1) as f64)
 }
 
-fn settled_bytes(subject: &Subject) -> Result<f64> {
+pub fn settled_bytes(subject: &Subject) -> Result<f64> {
     thread::sleep(SETTLING_TIME);
     resident_bytes(subject.pid())
 }

@@ -1,6 +1,7 @@
 //! A server under measurement.
 
 use std::ffi::OsString;
+use std::net::{Ipv4Addr, TcpListener};
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -13,6 +14,14 @@ use crate::support::{Client, Program, Reply, Server, encode};
 use crate::workload::{Dataset, Setup, Transport};
 
 const SOCKET: &str = "compare.sock";
+const TLS_SETTINGS: &[&str] = &[
+    "--tls-auth-clients",
+    "no",
+    "--tls-cert-file",
+    concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/tls/first.crt"),
+    "--tls-key-file",
+    concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/tls/first.key"),
+];
 /// Small enough that the connection's buffers do not show in the server's memory.
 const BATCH_BYTES: usize = 64 << 10;
 
@@ -68,14 +77,18 @@ impl Subject {
     ) -> Result<(Server, Client, Duration)> {
         let mut arguments = setup.settings.to_vec();
         arguments.extend(match setup.transport {
-            Transport::Tcp => ["--dir", files.path().to_str().ok_or("a path is not UTF-8")?],
+            Transport::Tcp | Transport::Tls => ["--dir", files.path().to_str().ok_or("a path is not UTF-8")?],
             Transport::Unix => ["--unixsocket", SOCKET],
         });
+        let tls_port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port().to_string();
+        if setup.transport == Transport::Tls {
+            arguments.extend(["--tls-port", &tls_port].iter().chain(TLS_SETTINGS));
+        }
         host.on_server_core(|| {
             let started = Instant::now();
             let server = Server::start(program, &arguments);
             let mut client = match setup.transport {
-                Transport::Tcp => server.connect(),
+                Transport::Tcp | Transport::Tls => server.connect(),
                 Transport::Unix => Client::unix(&server.directory().join(SOCKET))?,
             };
             assert_eq!(client.call(&["PING"]), "+PONG\r\n");
@@ -88,11 +101,15 @@ impl Subject {
     }
 
     /// The options that point redis-benchmark at this server.
-    pub fn address_options(&self) -> Vec<OsString> {
+    pub fn address_options(&mut self) -> Vec<OsString> {
         let address = self.server.address();
         match self.setup.transport {
             Transport::Tcp => {
                 ["-h", &address.ip().to_string(), "-p", &address.port().to_string()].map(Into::into).into()
+            }
+            Transport::Tls => {
+                let port = self.client.call(&["CONFIG", "GET", "tls-port"]).items()[1].text();
+                ["--tls", "--insecure", "-h", &address.ip().to_string(), "-p", &port].map(Into::into).into()
             }
             Transport::Unix => vec!["-s".into(), self.server.directory().join(SOCKET).into()],
         }

@@ -6,17 +6,17 @@ use crate::workload::Target::{AtMost, Ratio};
 use crate::workload::{Dataset, Group, Traffic, Transport, Workload, Writer};
 
 const MILLION: usize = 1_000_000;
-const GET: &str = "GET key:__rand_int__";
-const SET: &str = "SET key:__rand_int__ xxx";
+pub const GET: &str = "GET key:__rand_int__";
+pub const SET: &str = "SET key:__rand_int__ xxx";
 const SADD: &str = "SADD set __rand_int__";
 const HSET: &str = "HSET hash __rand_int__ xxx";
 const ZADD: &str = "ZADD ranks __rand_int__ __rand_int__";
 
-static KEYS: Dataset = Dataset(10_000, |n| hundred("MSET", n, |n| format!("key:{n:012} xxx")));
+pub static KEYS: Dataset = Dataset(10_000, |n| hundred("MSET", n, |n| format!("key:{n:012} xxx")));
 static COUNTERS: Dataset = Dataset(10_000, |n| hundred("MSET", n, |n| format!("key:{n:012} 0")));
 static OVERFLOWING_KEYS: Dataset = Dataset(3 * MILLION, |n| format!("SET key:{n:012} xxx"));
 static VOLATILE_KEYS: Dataset = Dataset(MILLION, |n| format!("SET key:{n:012} xxx EX 3600"));
-static LARGE_VALUES: Dataset = Dataset(1000, |n| format!("SET key:{n:012} {}", "x".repeat(100_000)));
+pub static LARGE_VALUES: Dataset = Dataset(1000, |n| format!("SET key:{n:012} {}", "x".repeat(100_000)));
 static LIST: Dataset = Dataset(30_000, |n| hundred("RPUSH list", n, |_| "xxx".into()));
 static BIG_SET: Dataset = Dataset(10_000, |n| hundred("SADD set", n, |n| format!("{n:012}")));
 static BIG_HASH: Dataset = Dataset(10_000, |n| hundred("HSET hash", n, |n| format!("{n:012} xxx")));
@@ -57,6 +57,7 @@ pub fn groups() -> Vec<Group> {
         group("messaging", messaging()),
         group("persistence/files", persistence()),
         group("persistence/fork", forks()),
+        group("operations", crate::operations::workloads()),
         group("eviction", eviction()),
         group("cache", crate::cache::workloads()),
         group("stalls", crate::stalls::workloads()),

@@ -43,6 +43,8 @@ pub struct Setup {
 pub enum Transport {
     Tcp,
     Unix,
+    /// For redis-benchmark's connections only.
+    Tls,
 }
 
 /// Makes the command for element number `n`, with spaces between its arguments.
