@@ -1,7 +1,6 @@
 //! What commands keep between calls, and how its parts take turns in the engine's loop.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use rand::Rng;
 
@@ -22,7 +21,7 @@ pub struct Services {
     pub(super) replication: Replication,
     pub(super) scripting: Scripting,
     /// By name.
-    pub(super) checkpoints: HashMap<Box<[u8]>, Arc<Checkpoint>>,
+    pub(super) checkpoints: HashMap<Box<[u8]>, Checkpoint>,
     /// `PFDEBUG` can turn them off.
     pub(super) hyperloglog_vectors: Vectors,
     /// What `DEBUG SET-SKIP-CHECKSUM-VALIDATION` has chosen.

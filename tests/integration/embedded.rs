@@ -128,3 +128,33 @@ fn a_server_that_has_stopped_says_so_and_stops_no_other() {
     assert_eq!(stopped.freeze(), Err(Error::Stopped));
     assert_eq!(other.freeze(), Ok(()));
 }
+
+#[test]
+fn a_replica_follows_a_rollback_and_a_reset_ends_both_roles() {
+    let directory = tempfile::tempdir().unwrap();
+    let start = |file| {
+        Server::start_with([("dir", directory.path().to_str().unwrap()), ("dbfilename", file)]).unwrap()
+    };
+    let [primary, replica] = ["primary.rdb", "replica.rdb"].map(start);
+    let (mut writer, mut reader) = (connect(&primary), connect(&replica));
+    writer.say("SET a 1");
+    primary.checkpoint("one").unwrap();
+    writer.say("MSET a 2 b 2");
+    reader.say(&format!("REPLICAOF 127.0.0.1 {}", primary.port()));
+    reader.wait_for_info("master_link_status", "up");
+    primary.roll_back("one").unwrap();
+    primary.advance(Duration::from_secs(3600)).unwrap();
+    writer.say("INCRBY a 10");
+    assert_eq!(writer.say("WAIT 1 0").integer(), 1);
+    assert_eq!(reader.say("MGET a b"), "*2\r\n$2\r\n11\r\n$-1\r\n");
+    assert!(replica.roll_back("one").unwrap_err().to_string().contains("replica"));
+
+    let history = writer.info("master_replid");
+    replica.reset().unwrap();
+    assert_eq!(connect(&replica).say("INCR a").integer(), 1);
+    writer.wait_for_info("connected_slaves", "0");
+    primary.reset().unwrap();
+    assert_ne!(connect(&primary).info("master_replid"), history);
+    drop((primary, replica));
+    assert_eq!(fs::read_dir(&directory).unwrap().count(), 0);
+}

@@ -1,7 +1,5 @@
 //! Copies of all the data, kept in memory under a name.
 
-use std::sync::Arc;
-
 use crate::commands::Services;
 use crate::engine::{self, Cause, Error, Outcome};
 use crate::keyspace::{Arrival, DbIndex, Freeing};
@@ -10,6 +8,8 @@ use crate::rdb;
 use crate::value::Entry;
 
 type Context<'a> = engine::Context<'a, Services>;
+
+const FOLLOWS_PRIMARY: Error = Error::new("ERR a replica cannot roll back; its primary can");
 
 pub struct Checkpoint {
     databases: Vec<(DbIndex, Vec<Entry>)>,
@@ -22,14 +22,17 @@ impl Checkpoint {
         let databases = context.db.databases();
         let databases = databases.map(|(index, database)| (index, database.keys().iter().cloned().collect()));
         let checkpoint = Self { databases: databases.collect(), libraries: context.services.libraries() };
-        context.services.checkpoints.insert(name, Arc::new(checkpoint));
+        context.services.checkpoints.insert(name, checkpoint);
     }
 
     /// To watchers, caches, blocked clients and the write stream, this is one write to everything.
     pub(super) fn roll_back(context: &mut Context, name: &[u8]) -> Outcome {
-        let checkpoint = context.services.checkpoints.get(name).cloned();
-        let checkpoint =
-            checkpoint.ok_or_else(|| Error::quoting("ERR no checkpoint is named '", name, "'"))?;
+        if context.services.replication.link.is_some() {
+            return Err(FOLLOWS_PRIMARY);
+        }
+        let found = context.services.checkpoints.remove_entry(name);
+        let (name, checkpoint) =
+            found.ok_or_else(|| Error::quoting("ERR no checkpoint is named '", name, "'"))?;
         context.services.forget_libraries();
         context.core.stream.rewrite(|command| command.arg("FLUSHALL"));
         context.core.stream.rewrite(|command| command.args(["FUNCTION", "FLUSH"]));
@@ -44,6 +47,7 @@ impl Checkpoint {
             replace_keys(context, entries);
         }
         context.db.select(selected);
+        context.services.checkpoints.insert(name, checkpoint);
         context.finish_unit();
         outcome
     }

@@ -10,6 +10,7 @@ use crate::collections::Glob;
 use crate::commands::{self, Services};
 use crate::config::SETTINGS;
 use crate::engine::{self, ClientId, Clock, Error, Fault, Outcome, Rig, Stats, Symptom};
+use crate::replication;
 use crate::sys::UnixMicros;
 
 type Context<'a> = engine::Context<'a, Services>;
@@ -107,6 +108,7 @@ fn reset(context: &mut Context, caller: Option<ClientId>) -> Outcome {
         .reconfigure(&context.core.config, &config, &names)
         .map_err(|error| format!("ERR {error}"))?;
     *rig(context)?.clock() = Clock::REAL;
+    replication::set_primary(context, None);
     context.expel_all_but(caller);
     caller.into_iter().for_each(|caller| context.clear_modes(caller));
     context.core.clients.release_replies();
