@@ -36,6 +36,11 @@ impl Host {
         Ok(started)
     }
 
+    /// One that starts servers on the clients' core.
+    pub fn with_shared_core(&self) -> Self {
+        Self { server_core: self.client_core, load_generator: self.load_generator.clone(), ..*self }
+    }
+
     pub fn redis_benchmark(&self) -> Command {
         Command::new(&self.load_generator.0)
     }

@@ -9,6 +9,7 @@ mod embedded;
 mod host;
 mod measure;
 mod operations;
+mod replication;
 mod report;
 mod stalls;
 mod subject;

@@ -40,6 +40,8 @@ pub enum Measure {
     Timed(&'static str, fn(&mut Subject) -> Result<f64>),
     /// The same, for a figure that the machine's load hardly moves: one round.
     Steady(&'static str, fn(&mut Subject) -> Result<f64>),
+    /// The same as `Timed`, given a second server that is to be the replica.
+    Paired(&'static str, fn(&Host, &mut Subject, &mut Subject) -> Result<f64>),
     /// RSS under lasting writes, with all servers side by side.
     Churn,
 }
@@ -73,7 +75,7 @@ impl Measure {
             | Self::ForkPause(_) => "ms",
             Self::CopiedOnWrite(_) => "MiB",
             Self::IdleMemory | Self::Churn => "RSS MiB",
-            Self::Timed(unit, _) | Self::Steady(unit, _) => unit,
+            Self::Timed(unit, _) | Self::Steady(unit, _) | Self::Paired(unit, _) => unit,
             Self::IdleCpu => "CPU ms per second",
         }
     }
@@ -94,7 +96,7 @@ impl Measure {
     }
 
     pub fn needs_new_server(&self) -> bool {
-        matches!(self, Self::Timed(..) | Self::Steady(..))
+        matches!(self, Self::Timed(..) | Self::Steady(..) | Self::Paired(..))
             || matches!(self, Self::Memory(..) | Self::StartUp | Self::IdleMemory | Self::IdleCpu)
     }
 
@@ -134,13 +136,17 @@ impl Measure {
             Self::IdleMemory => settled_bytes(subject)? / MEBIBYTE,
             Self::IdleCpu => idle_cpu_milliseconds(subject)?,
             Self::Timed(_, take) | Self::Steady(_, take) => take(subject)?,
+            Self::Paired(_, take) => {
+                let mut twin = subject.twin(host)?;
+                take(host, subject, &mut twin)?
+            }
             Self::Churn => unreachable!("it is taken of all servers at once"),
         };
         Ok(Sample { figure, details })
     }
 }
 
-fn drive(host: &Host, subject: &mut Subject, traffic: &Traffic) -> Result<Details> {
+pub fn drive(host: &Host, subject: &mut Subject, traffic: &Traffic) -> Result<Details> {
     let mut command = host.redis_benchmark();
     command.arg("--csv").args(subject.address_options());
     let Traffic { requests, pipeline, clients, keyspace, .. } = traffic;

@@ -52,6 +52,11 @@ impl Subject {
         })
     }
 
+    /// An empty server of the same kind, on the clients' core.
+    pub fn twin(&self, host: &Host) -> Result<Self> {
+        Self::start(&host.with_shared_core(), &self.program, Setup { dataset: None, ..self.setup })
+    }
+
     /// Stops the server, and returns how long another takes to load its files and answer.
     pub fn restart(&mut self, host: &Host) -> Result<Duration> {
         let keys = self.client.call(&["DBSIZE"]);

@@ -58,6 +58,7 @@ pub fn groups() -> Vec<Group> {
         group("persistence/files", persistence()),
         group("persistence/fork", forks()),
         group("operations", crate::operations::workloads()),
+        group("replication", crate::replication::workloads()),
         group("eviction", eviction()),
         group("cache", crate::cache::workloads()),
         group("stalls", crate::stalls::workloads()),

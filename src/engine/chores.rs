@@ -39,6 +39,7 @@ impl<S: Services> Context<'_, S> {
         let next_for_blocked = self.core.blocked.next_timeout().min(self.next_retry());
         let deadlines = [
             self.next_sweep(),
+            self.expire_own_keys(),
             self.patrol(),
             self.time_hot_keys(),
             next_for_blocked,

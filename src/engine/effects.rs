@@ -29,6 +29,9 @@ impl<S> Context<'_, S> {
         for change in self.db.journal.changes() {
             core.stream.note(change);
             core.blocked.note(change);
+            if listeners.contains(Listener::OWN_DEADLINES) {
+                core.own_deadlines.note(change, self.db);
+            }
             if listeners.contains(Listener::WATCHERS) {
                 core.watches.note(change, self.db);
             }

@@ -21,6 +21,7 @@ mod lookahead;
 mod memory;
 mod messaging;
 pub mod observe;
+mod own_deadlines;
 mod patrol;
 mod pause;
 mod request;
@@ -90,6 +91,7 @@ pub struct Core {
     pub pubsub: PubSub,
     pub tracking: Tracking,
     pub pause: Pause,
+    own_deadlines: own_deadlines::OwnDeadlines,
     faults: control::Faults,
     pub defrag: defrag::Defrag,
     pub memory: memory::MemoryLimit,
@@ -133,6 +135,7 @@ impl<S> Engine<S> {
                 pubsub: PubSub::default(),
                 tracking: Tracking::new(hasher),
                 pause: Pause::default(),
+                own_deadlines: Default::default(),
                 faults: control::Faults::default(),
                 memory: memory::MemoryLimit::default(),
                 defrag: defrag::Defrag::default(),

@@ -118,6 +118,7 @@ bitflags::bitflags! {
         const WATCHERS = 1 << 2;
         const TRACKERS = 1 << 3;
         const SUBSCRIBERS = 1 << 4;
+        const OWN_DEADLINES = 1 << 5;
     }
 }
 

@@ -5,8 +5,9 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize, Ordering::Relaxed};
-use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
+use std::time::Duration;
 
 use super::dump::Dump;
 use super::files::Draft;
@@ -72,16 +73,12 @@ impl Intake {
         let create = || Draft::create_unique(&context.core.config.dir, "temp-sync", "rdb");
         let spool = (method == Method::Spool).then(create).transpose()?;
         let copy = spool.as_ref().map(|spool| spool.file.try_clone()).transpose()?;
-        let (sender, pieces) = mpsc::channel();
+        let ((sender, pieces), is_durable) = (mpsc::channel(), !context.core.config.save.is_empty());
         let mut intake = Self::spawn(context, method, spool, move |work| {
             let mut input =
                 Pieces { pieces, current: Vec::new(), at: 0, copy, shared: Arc::clone(&work.shared) };
             let read = work.read(&mut input, if method == Method::Load { Keep::All } else { Keep::None })?;
-            match input.fill_buf() {
-                Ok([]) => Ok(read),
-                Ok(_) => Err("more follows the end of the data".into()),
-                Err(error) => Err(error.to_string()),
-            }
+            input.finish(is_durable).map(|()| read).map_err(|error| error.to_string())
         });
         intake.input = Some(sender);
         Ok(intake)
@@ -94,10 +91,7 @@ impl Intake {
         Self::spawn(context, Method::Load, spool, move |work| {
             drop(old);
             let file = file.map_err(|error| error.to_string())?;
-            let read = work.read(BufReader::with_capacity(FILE_BUFFER_BYTES, &file), Keep::All)?;
-            // It may become the snapshot on disk, and the command thread is not to wait for that.
-            _ = file.sync_data();
-            Ok(read)
+            work.read(BufReader::with_capacity(FILE_BUFFER_BYTES, file), Keep::All)
         })
     }
 
@@ -145,12 +139,12 @@ impl Intake {
         self.input = None;
     }
 
-    /// How it went, once it is over.
-    pub fn outcome(&mut self) -> Option<Result<Received, String>> {
-        let outcome = match self.output.try_recv() {
+    /// How it went, if it is over within `patience`.
+    pub fn outcome(&mut self, patience: Duration) -> Option<Result<Received, String>> {
+        let outcome = match self.output.recv_timeout(patience) {
             Ok(outcome) => outcome,
-            Err(TryRecvError::Empty) => return None,
-            Err(TryRecvError::Disconnected) => Err("the thread that reads it has failed".into()),
+            Err(RecvTimeoutError::Timeout) => return None,
+            Err(RecvTimeoutError::Disconnected) => Err("the thread that reads it has failed".into()),
         };
         Some(outcome.map(|(keyspace, contents)| Received {
             method: self.method,
@@ -192,6 +186,14 @@ struct Pieces {
 }
 
 impl Pieces {
+    /// A copy that is to become the snapshot on disk is synced here, where no client waits for it.
+    fn finish(mut self, is_durable: bool) -> io::Result<()> {
+        if !self.fill_buf()?.is_empty() {
+            return Err(io::Error::other("more follows the end of the data"));
+        }
+        self.copy.filter(|_| is_durable).map_or(Ok(()), |file| file.sync_all())
+    }
+
     #[cold]
     fn await_more(&mut self) -> io::Result<()> {
         while self.at == self.current.len()

@@ -22,7 +22,7 @@ use rand::Rng;
 
 use crate::config::PrimaryAddress;
 use crate::engine::{Conditions, Context, Ending, Error, Offset, Reader};
-use crate::keyspace::Hold;
+use crate::keyspace::{Hold, Listener};
 use crate::persistence::{Durable, Fields};
 use crate::sys::UnixMillis;
 
@@ -202,6 +202,10 @@ fn update_conditions<S: Replicated>(context: &mut Context<S>) {
     core.conditions.set(Conditions::TOO_FEW_REPLICAS, is_short);
     core.conditions
         .set(Conditions::STALE, !replication.is_current() && !core.config.replica_serve_stale_data);
+    context
+        .db
+        .journal
+        .set_listening(Listener::OWN_DEADLINES, replication.link.is_some() && !core.config.replica_read_only);
     let holds_writes = replication.failover.is_some() || replication.shutdown.is_some();
     context.hold_writes(holds_writes);
 }

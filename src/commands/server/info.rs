@@ -119,7 +119,8 @@ fn server(call: &Call, report: &mut Report) {
 
 fn clients(call: &Call, report: &mut Report) {
     let core = &call.core;
-    report.field("connected_clients", core.clients.count());
+    let replicas = call.services.replication.replicas.iter(&core.clients).count();
+    report.field("connected_clients", core.clients.count() - replicas);
     report.field("maxclients", core.config.maxclients);
     let (mut input_max, mut output_max, mut active) = (0, 0, 0);
     for (id, client) in core.clients.iter() {

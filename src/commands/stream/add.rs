@@ -175,7 +175,7 @@ impl<'a> Addition<'a> {
 }
 
 fn xadd(call: &mut Call) -> Outcome {
-    let (addition, now) = (Addition::parse(call)?, call.db.now());
+    let (addition, now, is_replaying) = (Addition::parse(call)?, call.db.now(), call.db.is_replaying());
     let slot = call.db.slot(call.key(1));
     if !slot.exists() && !addition.may_create {
         call.reply.null();
@@ -197,6 +197,9 @@ fn xadd(call: &mut Call) -> Outcome {
     let ((), (id, trimmed)) = stream.change(XADD, |stream| -> Result<_, Refusal> {
         let id = stream.log.add(addition.id, addition.pairs, now, call.core.tuning.stream_node)?;
         if let Some((producer, message)) = origin {
+            if is_replaying {
+                stream.producers.expire_a_few(now);
+            }
             stream.producers.record(producer, message, id);
         }
         Ok(((), (id, addition.trim.map(|trim| (trim, stream.trim(trim))))))

@@ -5,6 +5,8 @@
 //! *In turn*: it only checks the snapshot and spools it to a file, which it loads after freeing the
 //! old data, so that the two are never in memory together.
 
+use std::time::Duration;
+
 use super::framing::{self, Frame};
 use super::{Break, Stage, fill_inbox, follow, link};
 use crate::config::DisklessLoad;
@@ -17,11 +19,15 @@ use crate::sys::UnixMillis;
 
 const READ_BYTES: usize = 256 * 1024;
 const CHECK_MILLIS: i64 = 1;
+/// A load that is over this soon is not worth an error to any client.
+const UNNOTICED: Duration = Duration::from_millis(20);
 
 pub struct FullSync {
     point: Point,
     phase: Phase,
     progress: Progress,
+    /// When the new data began to be built beside the old.
+    loading_since: Option<UnixMillis>,
 }
 
 enum Phase {
@@ -40,7 +46,12 @@ pub struct Progress {
 
 impl FullSync {
     pub fn new(point: Point) -> Box<Self> {
-        Box::new(Self { point, phase: Phase::AwaitingHeader, progress: Progress::default() })
+        Box::new(Self {
+            point,
+            phase: Phase::AwaitingHeader,
+            progress: Progress::default(),
+            loading_since: None,
+        })
     }
 
     pub fn progress(&self) -> Progress {
@@ -63,13 +74,14 @@ fn parts<S: Replicated>(services: &mut S) -> (&mut FullSync, &mut Vec<u8>) {
 
 pub fn go_on<S: Replicated>(context: &mut Context<S>) -> Result<UnixMillis, Break> {
     let now = context.db.now();
+    announce_loading(context);
     let (intake, is_hungry) = match &mut parts(context.services).0.phase {
         Phase::AwaitingHeader => return read_header(context),
         Phase::Reading(frame, intake) => (intake, frame.is_some()),
         Phase::LoadingSpool(intake) => (intake, false),
     };
     intake.follow_settings(&context.core.config);
-    match intake.outcome() {
+    match intake.outcome(Duration::ZERO) {
         Some(outcome) => take_over(context, outcome).map(|()| now),
         None if is_hungry && intake.has_room() => {
             Ok(if read_more(context)? { now } else { now.plus_millis(10 * CHECK_MILLIS) })
@@ -79,6 +91,18 @@ pub fn go_on<S: Replicated>(context: &mut Context<S>) -> Result<UnixMillis, Brea
             link(context.services).heard_at = now;
             Ok(now.plus_millis(CHECK_MILLIS))
         }
+    }
+}
+
+fn announce_loading<S: Replicated>(context: &mut Context<S>) {
+    let current_id = context.services.replication().history.id;
+    let (sync, _) = parts(context.services);
+    let is_announced = context.core.conditions.intersects(Conditions::LOADING | Conditions::LOADING_ASIDE);
+    if !is_announced && sync.loading_since.is_some_and(|since| context.db.now().since(since) > UNNOTICED) {
+        // Data of the same history is only late, and may be served meanwhile.
+        let is_kin =
+            sync.point.id == current_id && context.core.config.repl_diskless_load == DisklessLoad::SwapDb;
+        context.core.conditions.insert(if is_kin { Conditions::LOADING_ASIDE } else { Conditions::LOADING });
     }
 }
 
@@ -107,19 +131,15 @@ fn read_more<S: Replicated>(context: &mut Context<S>) -> Result<bool, Break> {
 
 /// Hands the thread what the inbox has for it, and says whether there was any.
 fn pass_on<S: Replicated>(context: &mut Context<S>) -> bool {
-    let current_id = context.services.replication().history.id;
     let (sync, inbox) = parts(context.services);
     let Phase::Reading(frame, intake) = &mut sync.phase else { unreachable!("the header has come") };
     let piece = frame.as_mut().map(|frame| frame.cut(inbox));
     let Some((mut bytes, is_last)) = piece.filter(|(bytes, is_last)| *is_last || !bytes.is_empty()) else {
         return false;
     };
-    if sync.progress.read_bytes == 0 && intake.method() == Method::Load {
+    if sync.loading_since.is_none() && intake.method() == Method::Load {
         context.core.log.notice("MASTER <-> REPLICA sync: Loading DB in memory");
-        // Data of the same history is only late, and may be served meanwhile.
-        let is_kin =
-            sync.point.id == current_id && context.core.config.repl_diskless_load == DisklessLoad::SwapDb;
-        context.core.conditions.insert(if is_kin { Conditions::LOADING_ASIDE } else { Conditions::LOADING });
+        sync.loading_since = Some(context.db.now());
     }
     sync.progress.read_bytes += bytes.len() as u64;
     bytes.shrink_to(2 * bytes.len());
@@ -136,10 +156,10 @@ fn take_over<S: Replicated>(
     outcome: Result<Received, String>,
 ) -> Result<(), Break> {
     let (sync, _) = parts(context.services);
-    let (point, is_point_of_return_past) = (sync.point, matches!(sync.phase, Phase::LoadingSpool(_)));
+    let (point, is_old_data_gone) = (sync.point, matches!(sync.phase, Phase::LoadingSpool(_)));
     let mut received = match outcome {
         Ok(received) => received,
-        Err(error) if is_point_of_return_past => {
+        Err(error) if is_old_data_gone => {
             context.core.fatal_error =
                 Some(format!("Fatal error loading the snapshot from the primary. {error}"));
             return Err(Break::Halt(error));
@@ -148,7 +168,7 @@ fn take_over<S: Replicated>(
     };
     let db = selected_in(&received.contents.fields, context.db);
     let db = db.ok_or_else(|| Break::Unloadable("its stream is in a database beyond 'databases'".into()))?;
-    if !is_point_of_return_past {
+    if !is_old_data_gone {
         give_up_old_data(context, point, &received)?;
     }
     context.db.exchange(&mut received.keyspace);
@@ -156,8 +176,10 @@ fn take_over<S: Replicated>(
     if received.method == Method::Spool {
         context.core.log.notice("MASTER <-> REPLICA sync: Loading DB in memory");
         context.core.conditions.insert(Conditions::LOADING);
-        parts(context.services).0.phase = Phase::LoadingSpool(Intake::load_spool(context, received));
-        return Ok(());
+        let mut intake = Intake::load_spool(context, received);
+        let outcome = intake.outcome(UNNOTICED);
+        parts(context.services).0.phase = Phase::LoadingSpool(intake);
+        return outcome.map_or(Ok(()), |outcome| take_over(context, outcome));
     }
     intake::finish_replacing(context, received);
     context.services.replication().history = History::starting_at(point, db);

@@ -133,6 +133,15 @@ impl Producers {
         self.deadlines.peek().map(|Reverse((deadline, _))| *deadline)
     }
 
+    /// For a replica, which does not sweep. Called for each record, it keeps up with them.
+    pub fn expire_a_few(&mut self, now: UnixMillis) {
+        for _ in 0..2 {
+            if self.deadline().is_some_and(|deadline| deadline < now) {
+                self.expire_some(now);
+            }
+        }
+    }
+
     /// Forgets the expired records of the one producer that [`Producers::deadline`] stands for.
     pub fn expire_some(&mut self, now: UnixMillis) {
         let Some(Reverse((_, name))) = self.deadlines.pop() else { return };
