@@ -78,3 +78,12 @@ def test_checkpoints_and_reset(kermes: Server, client: redis.Redis) -> None:
     assert client.dbsize() == 0
     with pytest.raises(KermesError, match="no checkpoint is named 'one'"):
         kermes.roll_back("one")
+
+
+@pytest.mark.kermes(requirepass="secret")
+def test_no_fault_locks_the_controls_out_of_a_server_with_a_password(kermes: Server) -> None:
+    kermes.reset()
+    kermes.drop("*")
+    kermes.clear_faults()
+    with redis.Redis.from_url(kermes.url, password="secret") as client:
+        assert client.ping()

@@ -196,6 +196,11 @@ fn a_reset_leaves_nothing_of_before() {
         "FUNCTION LIST",
         "PUBSUB CHANNELS",
         "INFO errorstats",
+        "ACL LIST",
+        "ACL LOG",
+        "SLOWLOG LEN",
+        "LATENCY LATEST",
+        "INFO keyspace",
         "KERMES ROLLBACK a",
     ];
     when_frozen(|server, client| {
@@ -204,6 +209,8 @@ fn a_reset_leaves_nothing_of_before() {
         client.call(&["FUNCTION", "LOAD", LIBRARY]);
         other.run(&["SUBSCRIBE news"]);
         client.run(&["SET a 1", "WATCH a", "CONFIG SET maxclients 9 maxmemory 1gb", "KERMES CHECKPOINT a"]);
+        client.run(&["CONFIG SET slowlog-log-slower-than 0", "ACL SETUSER default -dbsize >secret"]);
+        assert!(client.say("DBSIZE").is_error());
         client.run(&["KERMES FAIL dbsize ERR", "CLIENT PAUSE 100000", "KERMES RESET"]);
 
         assert_eq!(questions.map(|line| client.say(line)), clean);
@@ -211,6 +218,21 @@ fn a_reset_leaves_nothing_of_before() {
         assert!(words(&client.say("TIME"))[0].len() >= 10);
         assert!(other.is_cut_off_by("PING"));
     });
+}
+
+#[test]
+fn a_reset_that_cannot_read_the_users_changes_nothing() {
+    let users = tempfile::NamedTempFile::new().unwrap();
+    let server = start(&["--aclfile", users.path().to_str().unwrap()]);
+    let mut client = server.connect();
+    client.run(&["SET a 1", "ACL SETUSER other on nopass +@all", "AUTH other any"]);
+    std::fs::write(&users, "nonsense").unwrap();
+    assert!(client.say("KERMES RESET").is_error());
+    assert_eq!(client.say("DBSIZE").integer(), 1);
+
+    std::fs::write(&users, "user default on >secret +@all").unwrap();
+    client.run(&["KERMES RESET"]);
+    assert!(client.say("DBSIZE").text().starts_with("NOAUTH"));
 }
 
 #[test]

@@ -5,6 +5,8 @@ use std::io::ErrorKind;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
+use kermes::commands::Directive;
+use kermes::config::{Config, LogLevel};
 use kermes::{Error, Fault, Server};
 
 use crate::support::Client;
@@ -127,6 +129,25 @@ fn a_server_that_has_stopped_says_so_and_stops_no_other() {
     assert!(connect(&stopped).is_cut_off_by("SHUTDOWN"));
     assert_eq!(stopped.freeze(), Err(Error::Stopped));
     assert_eq!(other.freeze(), Ok(()));
+}
+
+/// No request is known to panic, so this takes the server apart to get at its thread.
+#[test]
+fn a_panic_closes_its_server_and_leaves_no_control_waiting() {
+    let directory = tempfile::tempdir().unwrap();
+    let (dir, unixsocket) = (directory.path().into(), Some("socket".into()));
+    let config =
+        Config { dir, port: 0, unixsocket, loglevel: LogLevel::Nothing, io_threads: 2, ..Config::default() };
+    let (sender, remotes) = std::sync::mpsc::channel();
+    let thread = std::thread::spawn(move || {
+        let mut server = kermes::server::Server::bind(config).unwrap();
+        sender.send(server.embed()).unwrap();
+        server.run(|| panic!("a broken invariant")).is_ok()
+    });
+    let remote = remotes.recv().unwrap();
+    while remote.send(Directive::Freeze).is_some() {}
+    assert!(thread.join().is_err());
+    assert_eq!(fs::read_dir(&directory).unwrap().count(), 0);
 }
 
 #[test]

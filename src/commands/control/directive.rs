@@ -1,5 +1,6 @@
 //! Doing what a test asks of the server.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use rand::rngs::SmallRng;
@@ -9,7 +10,7 @@ use super::Checkpoint;
 use crate::collections::Glob;
 use crate::commands::{self, Services};
 use crate::config::SETTINGS;
-use crate::engine::{self, ClientId, Clock, Error, Fault, Outcome, Rig, Stats, Symptom};
+use crate::engine::{self, ClientId, Clock, Core, Error, Fault, Outcome, Rig, Stats, Symptom};
 use crate::replication;
 use crate::sys::UnixMicros;
 
@@ -94,34 +95,48 @@ fn inject(context: &mut Context, fault: Fault) -> Outcome {
 
 fn bring_up(context: &mut Context) -> Outcome {
     let rig = context.host.rig().ok_or(NO_RIG)?;
-    rig.listen_again(&context.core.config).map_err(|reason| format!("ERR {reason}").into())
+    rig.listen_again(&context.core.config).map_err(failure)
 }
 
 /// Puts a new engine in the place of the old, so that no part of the state can be overlooked. Only the
 /// table of clients carries over, because the host refers to it.
 fn reset(context: &mut Context, caller: Option<ClientId>) -> Outcome {
+    // The files that the settings name may have changed, so what can fail comes first.
     let config = rig(context)?.first_config().clone();
+    let mut new =
+        commands::engine(config, *context.db.hasher(), commands::unpredictable_rng()).map_err(failure)?;
     bring_up(context)?;
     let names = Vec::from_iter(SETTINGS.iter().map(|setting| setting.name.as_bytes()));
-    context
-        .host
-        .reconfigure(&context.core.config, &config, &names)
-        .map_err(|error| format!("ERR {error}"))?;
+    context.host.reconfigure(&context.core.config, &new.core.config, &names).map_err(failure)?;
+
     *rig(context)?.clock() = Clock::REAL;
     replication::set_primary(context, None);
     context.expel_all_but(caller);
     caller.into_iter().for_each(|caller| context.clear_modes(caller));
     context.core.clients.release_replies();
 
-    let mut new = commands::engine(config, *context.db.hasher(), commands::unpredictable_rng())
-        .expect("the server has started with these settings");
     std::mem::swap(&mut new.core.clients, &mut context.core.clients);
     new.core.stats = Stats::new(context.table.all().len(), context.host.traffic());
     new.core.memory.startup_bytes = context.core.memory.startup_bytes;
     new.db.select(context.db.selected());
     (*context.db, *context.core, *context.services) = (new.db, new.core, new.services);
+
+    caller.into_iter().for_each(|caller| renew_log_in(context.core, caller));
     context.catch_up_with_clock(caller);
     context.services.persistence.snapshots.last_saved = context.db.now();
     Services::follow_settings(context);
     Ok(())
+}
+
+/// A client stays logged in if the new engine has a user of that name too.
+fn renew_log_in(core: &mut Core, client: ClientId) {
+    let namesake = core.clients[client].user().and_then(|user| core.users.get(user.name()));
+    match namesake.filter(|user| user.is_enabled()).cloned() {
+        None => core.log_out(client),
+        user => core.clients[client].set_user(user),
+    }
+}
+
+fn failure(reason: impl Display) -> Error {
+    format!("ERR {reason}").into()
 }

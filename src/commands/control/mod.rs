@@ -27,7 +27,7 @@ pub const FAMILY: Family = Family {
 };
 
 const SINCE: &str = crate::REDIS_VERSION;
-const CONTROL: &[Flag] = &[Admin, NoScript, NoMulti, Stale, Controls];
+const CONTROL: &[Flag] = &[Admin, NoScript, NoMulti, Stale, SkipSlowlog, Controls];
 
 const SUBCOMMANDS: &[Command] = &[
     Command::new("freeze", 2, |call| run(call, |_| Ok(Directive::Freeze))).flags(CONTROL).docs(
