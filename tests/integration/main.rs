@@ -19,6 +19,7 @@ mod order;
 mod persistence;
 mod process;
 mod quoting;
+mod replication;
 mod settings;
 mod tidy;
 mod tls;
