@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 use super::Durable;
 use super::log::reader::{LogError, LogReader, Unit};
 use super::unpacking::{Contents, KEYS_PER_GROUP, Keep};
-use crate::engine::command::Flag;
 use crate::engine::{ClientId, Context, Request, Stats};
 use crate::keyspace::{DbIndex, Hold};
 use crate::rdb;
@@ -204,9 +203,9 @@ impl Loader {
         unit.try_for_each(|args| {
             let request = Request::replayed(args, context.table);
             let listed = request.command.map(|id| &context.table[id]);
-            if listed.is_none_or(|listed| {
-                listed.flags.contains(Flag::Admin) || !listed.command.accepts(args.len())
-            }) {
+            if listed
+                .is_none_or(|listed| listed.flags.only_administers() || !listed.command.accepts(args.len()))
+            {
                 let name = args[0][..args[0].len().min(128)].escape_ascii();
                 return Err(format!("Unknown command '{name}' reading the append only file"));
             }

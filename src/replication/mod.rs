@@ -86,8 +86,8 @@ const ROLE_CHANGED: Error = Error::new(
 
 /// Does what is due, and returns when to come again.
 pub fn do_chores<S: Replicated>(context: &mut Context<S>) -> UnixMillis {
-    restore_history(context);
     follow_role_setting(context);
+    restore_history(context);
     let next = [failover::do_chores, replica::do_chores, primary::do_chores, shutdown::do_chores]
         .into_iter()
         .fold(UnixMillis::NEVER, |next, chores: fn(&mut Context<S>) -> _| next.min(chores(context)));

@@ -198,6 +198,12 @@ impl Set<Flag> {
         Self((self.0 | inner.0 & Flag::DEMANDS.0) & (inner.0 | !Flag::PERMISSIONS.0), PhantomData)
     }
 
+    /// Whether the command runs the server and writes no key, so that no write stream may hold it.
+    #[inline]
+    pub fn only_administers(self) -> bool {
+        self.contains(Flag::Admin) && !self.contains(Flag::Write)
+    }
+
     /// `categories`, and those that these flags imply.
     pub(super) fn imply(self, categories: Set<Category>) -> Set<Category> {
         let implied = [

@@ -276,6 +276,16 @@ fn a_shutdown_waits_for_replicas() {
 }
 
 #[test]
+fn a_write_that_is_also_an_admin_command_replays() {
+    let mut primary = Node::kermes("--appendonly yes");
+    let mut replica = primary.replica("");
+    primary.say("PFADD k a");
+    primary.say("PFDEBUG TODENSE k");
+    assert_eq!(primary.say("DEBUG LOADAOF"), "+OK\r\n");
+    replica.assert_copy_of(&mut primary);
+}
+
+#[test]
 fn renamed_commands_do_not_hold_the_stream_back() {
     let mut primary = Node::kermes("--rename-command SET put");
     let mut replica = primary.replica("--rename-command SET place");

@@ -303,7 +303,9 @@ impl Node {
 
     /// Starts a new connection, over which `bytes` come in pieces.
     fn hear(&mut self, bytes: &[u8], piece_bytes: usize) {
-        self.pass(100_000);
+        while self.machine.line != Line::Dialling {
+            self.pass(100_000);
+        }
         self.machine.inbound = bytes.iter().copied().collect();
         for piece in bytes.chunks(piece_bytes) {
             self.machine.arrived += piece.len();
