@@ -3,7 +3,7 @@
 //! Writes are held until a replica has them all. This server then becomes its replica, and asks it
 //! in the same breath to become a primary, so there are never two.
 
-use super::Replicated;
+use super::{Replicated, primary};
 use crate::config::PrimaryAddress;
 use crate::engine::Context;
 use crate::sys::UnixMillis;
@@ -26,6 +26,7 @@ pub fn start<S: Replicated>(context: &mut Context<S>, plan: Plan) {
     let target = plan.target.as_ref().map_or("any replica".into(), PrimaryAddress::to_string);
     context.core.log.notice(format_args!("FAILOVER requested to {target}."));
     context.services.replication().failover = Some(Failover::CatchingUp(plan));
+    context.core.stream.tell_replicas(primary::ASK_FOR_ACK);
     super::update_conditions(context);
 }
 

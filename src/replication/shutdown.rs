@@ -1,6 +1,6 @@
 //! Letting replicas catch up before the server stops.
 
-use super::{Replicated, Replication, replica};
+use super::{Replicated, Replication, primary, replica};
 use crate::config::ShutdownOptions;
 use crate::engine::{Conditions, Context, Error, Serial, Stopping};
 use crate::persistence;
@@ -27,7 +27,7 @@ pub fn prepare_to_stop<S: Replicated>(context: &mut Context<S>, options: Shutdow
         return Stopping::Later;
     }
     context.core.log.notice("Waiting for replicas before shutting down.");
-    context.core.stream.tell_replicas(&["REPLCONF", "GETACK", "*"]);
+    context.core.stream.tell_replicas(primary::ASK_FOR_ACK);
     let until = context.db.now().plus_millis(seconds.cast_signed() * 1000);
     context.services.replication().shutdown = Some(Shutdown { options, until, askers: Vec::new() });
     super::update_conditions(context);

@@ -16,6 +16,7 @@ use crate::sys::UnixMillis;
 
 /// A smaller backlog would save nothing.
 const BACKLOG_BYTES_MIN: usize = 16 * 1024;
+pub(super) const ASK_FOR_ACK: &[&str] = &["REPLCONF", "GETACK", "*"];
 
 #[derive(Default)]
 pub struct Replicas {
@@ -157,7 +158,7 @@ pub fn ask_for_acks<S: Replicated>(context: &mut Context<S>) {
     {
         replicas.are_acks_wanted = false;
         if !replicas.all.is_empty() {
-            context.core.stream.tell_replicas(&["REPLCONF", "GETACK", "*"]);
+            context.core.stream.tell_replicas(ASK_FOR_ACK);
         }
     }
 }

@@ -152,7 +152,10 @@ fn note_arrival<S: Replicated>(context: &mut Context<S>, bytes: usize) {
 
 /// Deals with a short stretch of what the primary has sent. Returns when to come again.
 pub fn receive<S: Replicated>(context: &mut Context<S>) -> UnixMillis {
-    let Some(link) = &context.services.replication().link else { return UnixMillis::NEVER };
+    // While its own replicas catch up for a shutdown, the stream must stand still.
+    let Replication { link: Some(link), shutdown: None, .. } = context.services.replication() else {
+        return UnixMillis::NEVER;
+    };
     let outcome = match link.stage {
         Stage::Resting(_) | Stage::Halted(_) => return UnixMillis::NEVER,
         Stage::Greeting(_) => greet(context),

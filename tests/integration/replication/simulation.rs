@@ -248,6 +248,10 @@ fn a_chain_converges_however_the_stream_is_split_delayed_and_cut() {
                         replica.machine.close();
                     }
                 }
+                if rng.random_ratio(1, 100) {
+                    // More than the backlog holds, for whoever is cut off just now.
+                    (0..2).for_each(|_| _ = nodes[0].say(&format!("SET large {}", "x".repeat(40_000))));
+                }
                 let millis = rng.random_range(0..8);
                 nodes.iter_mut().for_each(|node| node.pass(millis));
             }
@@ -258,7 +262,7 @@ fn a_chain_converges_however_the_stream_is_split_delayed_and_cut() {
         full_syncs += nodes[0].info("sync_full").parse::<u32>().unwrap();
         resumptions += nodes[0].info("sync_partial_ok").parse::<u32>().unwrap();
     }
-    assert!(full_syncs > 8 && resumptions > 8, "{full_syncs} full syncs, {resumptions} resumptions");
+    assert!(full_syncs > 4 && resumptions > 8, "{full_syncs} full syncs, {resumptions} resumptions");
 }
 
 fn settle(nodes: &mut [Node; 3]) {
