@@ -1,7 +1,7 @@
 //! `kermes-server`: the library, with what belongs to a whole process.
 
 use std::process::{self, ExitCode};
-use std::{fs, io, thread};
+use std::{fs, io, panic, thread};
 
 use kermes::config::{Config, Invocation, Supervisor, USAGE, parse_command_line};
 use kermes::log::Log;
@@ -44,6 +44,9 @@ fn main() -> ExitCode {
 
 fn serve_or_explain(config: Config) -> ExitCode {
     let (log, logs_elsewhere) = (Log::new(&config), config.logfile.is_some() || detaches(&config));
+    if logs_elsewhere {
+        log_panics(log.clone());
+    }
     let Err(error) = serve(config, &log) else { return ExitCode::SUCCESS };
     log.warning(&error);
     if logs_elsewhere {
@@ -79,6 +82,15 @@ fn serve(config: Config, log: &Log) -> Result<(), StartError> {
     let outcome = server.run(|| ()).map(std::mem::forget);
     _ = pid_file.map(fs::remove_file);
     outcome
+}
+
+/// Nobody may be reading standard error.
+fn log_panics(log: Log) {
+    let print = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        log.warning(format_args!("Kermes has met a fault of its own, and stops: {panic}"));
+        print(panic);
+    }));
 }
 
 /// A service manager follows the process that it has started.

@@ -7,6 +7,7 @@ use rand::Rng;
 use super::control::Checkpoint;
 use super::scripting::Scripting;
 use super::server::Identity;
+use super::server::key_memory::{self, KeyMemory};
 use crate::collections::Vectors;
 use crate::config::ShutdownOptions;
 use crate::engine::{self, Context, Error, Stopping};
@@ -20,6 +21,7 @@ pub struct Services {
     pub(super) persistence: Persistence,
     pub(super) replication: Replication,
     pub(super) scripting: Scripting,
+    pub(super) key_memory: KeyMemory,
     /// By name.
     pub(super) checkpoints: HashMap<Box<[u8]>, Checkpoint>,
     /// `PFDEBUG` can turn them off.
@@ -35,6 +37,7 @@ impl Services {
             persistence: Persistence::new(),
             replication: Replication::new(rng),
             scripting: Scripting::default(),
+            key_memory: KeyMemory::default(),
             checkpoints: HashMap::new(),
             hyperloglog_vectors: Vectors::Widest,
             payload_checksum: Checksum::Verify,
@@ -59,7 +62,9 @@ impl engine::Services for Services {
         if (is_logged || is_replicated) && context.core.stream.has_whole_units() {
             let writes = context.core.stream.take();
             if is_logged {
+                let started = context.core.timer.read();
                 persistence::log::append(context, &writes.for_log());
+                context.note_latency_since("aof-write", started);
             }
             if is_replicated {
                 context.services.replication.history.backlog.push(writes.for_replicas());
@@ -72,6 +77,7 @@ impl engine::Services for Services {
         let next = replica::receive(context);
         Self::commit(context);
         let next = next.min(persistence::do_chores(context)).min(replication::do_chores(context));
+        let next = next.min(key_memory::survey(context));
         // `WAIT` and `WAITAOF` wait for no key.
         let Self { persistence, replication, .. } = &*context.services;
         context.retry_keyless(persistence.log.progress() + replication.replicas.progress);

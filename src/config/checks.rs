@@ -41,6 +41,11 @@ pub fn shutdown(options: &ShutdownOptions, _: &Config) -> Verdict {
     require(!contradicts, "shutdown options SAVE and NOSAVE can't be used simultaneously")
 }
 
+pub fn cpu_list(list: &Option<String>, _: &Config) -> Verdict {
+    let is_valid = list.as_deref().is_none_or(|list| crate::sys::CpuList::parse(list).is_some());
+    require(is_valid, "a list of CPUs looks like 0,2-3,8-15:2")
+}
+
 pub fn slice_size(size: &usize, _: &Config) -> Verdict {
     require(size.is_power_of_two(), "array-slice-size must be a power of two")
 }

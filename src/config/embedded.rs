@@ -17,6 +17,8 @@ const LIMITS: &[(&str, &str, &str)] = &[
     ("pidfile", "", OWNED),
     ("set-proc-title", "no", OWNED),
     ("oom-score-adj", "no", OWNED),
+    ("server-cpulist", "", OWNED),
+    ("bio-cpulist", "", OWNED),
     ("shutdown-on-stdin-close", "no", OWNED),
     ("shutdown-on-sigint", "default", NO_SIGNALS),
     ("shutdown-on-sigterm", "default", NO_SIGNALS),

@@ -7,8 +7,6 @@ use super::table::{Config, SETTINGS};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Support {
     InEffect,
-    /// Accepted and stored, for a feature that is still to come.
-    NotYet,
     /// Accepted and stored, with no effect for this reason.
     Ignored(&'static str),
     /// Only the default is accepted, because any other value is a promise that would be broken.

@@ -8,6 +8,8 @@ use crate::sys::UnixMillis;
 #[derive(Default)]
 pub struct Schedule {
     sweep: UnixMillis,
+    /// Tests can stop the chores that come round by themselves: expiring keys, and closing idle clients.
+    pub is_paused: bool,
 }
 
 /// Keys that fall due close together share a sweep, which makes each far cheaper.
@@ -88,7 +90,8 @@ impl<S: Services> Context<'_, S> {
     }
 
     fn next_sweep(&self) -> UnixMillis {
-        self.db.next_sweep().max(self.core.schedule.sweep)
+        let Schedule { sweep, is_paused } = self.core.schedule;
+        if is_paused { UnixMillis::NEVER } else { self.db.next_sweep().max(sweep) }
     }
 
     fn sweep(&mut self) {
@@ -102,9 +105,8 @@ impl<S: Services> Context<'_, S> {
                 break;
             }
         }
-        let elapsed = self.core.timer.last_reading() - started;
-        self.core.stats.expiry_time += elapsed;
-        self.core.note_latency("expire-cycle", self.core.timer.rate().duration(elapsed), self.db.now());
+        self.core.stats.expiry_time += self.core.timer.last_reading() - started;
+        self.note_latency_since("expire-cycle", started);
     }
 
     fn sweep_once(&mut self) -> bool {

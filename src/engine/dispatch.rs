@@ -35,7 +35,6 @@ impl<'a, S> Context<'a, S> {
 
         let elapsed = self.core.timer.read() - started;
         let stats = &mut self.core.stats.commands[command.id.index()];
-        stats.time += elapsed;
         if wait.is_none() {
             stats.count_call(elapsed, self.core.config.latency_tracking);
             self.core.clients[client].commands_run += 1;

@@ -4,6 +4,8 @@ use std::io;
 use std::net::SocketAddr;
 use std::os::fd::{BorrowedFd, RawFd};
 
+use rustix::process::Pid;
+
 use super::{Breakdown, ClientId, Errand, Guest, Rig, Uplink};
 use crate::config::{ChangeError, Config};
 use crate::sys::UnixMicros;
@@ -49,6 +51,11 @@ pub trait Host {
     /// What the host can do for tests, if anything.
     fn rig(&mut self) -> Option<&mut dyn Rig> {
         None
+    }
+
+    /// Gives a new child its CPUs and its out-of-memory score.
+    fn place_child(&self, _child: Pid, _cpus: Option<&str>, _config: &Config) -> io::Result<()> {
+        Ok(())
     }
 
     /// A long command should give up once this is true.

@@ -21,11 +21,21 @@ pub struct MemoryLimit {
     pub is_shared_with_child: bool,
     /// The most that has been in use whenever the server looked.
     pub peak_bytes: usize,
+    pub peak_time: UnixMillis,
     /// While chores are working off a large excess, how far they have come. Requests then make room
     /// only for themselves, so that they are not held up.
     interim_limit: usize,
     /// Whether the running request began with the server over its limit and nothing to evict.
     pub is_exhausted: bool,
+}
+
+impl MemoryLimit {
+    pub fn note_peak(&mut self, now: UnixMillis) {
+        let used = sys::allocated_bytes();
+        if used > self.peak_bytes {
+            (self.peak_bytes, self.peak_time) = (used, now);
+        }
+    }
 }
 
 enum Room {
@@ -61,7 +71,7 @@ impl<S> Context<'_, S> {
 
     /// The chore that goes on with what requests have left. Returns when to come again.
     pub(super) fn evict_excess(&mut self) -> UnixMillis {
-        self.core.memory.peak_bytes = self.core.memory.peak_bytes.max(sys::allocated_bytes());
+        self.core.memory.note_peak(self.db.now());
         self.core.memory.interim_limit = 0;
         if !self.core.conditions.contains(Conditions::MEMORY_LIMIT) {
             self.core.memory.is_exhausted = false;
@@ -74,9 +84,15 @@ impl<S> Context<'_, S> {
     }
 
     #[inline(never)]
-    fn evict_down_to(&mut self, mut limit: usize) -> Room {
-        let (policy, samples) = (self.core.config.maxmemory_policy, self.core.config.maxmemory_samples);
+    fn evict_down_to(&mut self, limit: usize) -> Room {
         let started = self.core.timer.last_reading();
+        let room = self.evict_since(started, limit);
+        self.note_latency_since("eviction-cycle", started);
+        room
+    }
+
+    fn evict_since(&mut self, started: sys::Ticks, mut limit: usize) -> Room {
+        let (policy, samples) = (self.core.config.maxmemory_policy, self.core.config.maxmemory_samples);
         let mut evictions = 0;
         while self.limited_bytes() > limit {
             if policy == MaxmemoryPolicy::NoEviction

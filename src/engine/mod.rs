@@ -109,7 +109,7 @@ pub struct Core {
     pub timer: timer::Timer,
     pub rng: SmallRng,
     pub log: Log,
-    schedule: chores::Schedule,
+    pub schedule: chores::Schedule,
     patrol: patrol::Patrol,
 }
 

@@ -10,9 +10,9 @@ use crate::sys::{Ticks, UnixMillis};
 const ROUND_PAUSE_MILLIS: i64 = 500;
 /// Buffers on I/O threads grow without waking this one.
 const WEIGHING_PAUSE_MILLIS: i64 = 20;
-/// Weighing visits every client, so it rests this many times as long as it took. That is hardly at all
-/// with few clients.
+/// Weighing visits every client, so with many of them it rests this many times as long as it took.
 const WEIGHING_REST_FACTOR: u32 = 10;
+const MANY_CLIENTS: usize = 64;
 /// As in Redis, so that a tiny limit does not lock out the operator who would raise it.
 const CLIENT_MEMORY_LIMIT_MIN: usize = 128 * 1024;
 /// Replication has its own time-outs and limits.
@@ -35,7 +35,8 @@ impl<S> Context<'_, S> {
         let limits = &core.config.client_output_buffer_limit;
         let has_soft_limit =
             limits.normal.soft > 0 || limits.pubsub.soft > 0 && core.pubsub.client_count() > 0;
-        if core.clients.count() == 0 || core.config.timeout == 0 && !has_soft_limit {
+        if core.schedule.is_paused || core.clients.count() == 0 || core.config.timeout == 0 && !has_soft_limit
+        {
             return UnixMillis::NEVER;
         }
         // A clock that was set back must not put it off.
@@ -72,28 +73,42 @@ impl<S> Context<'_, S> {
         }
     }
 
-    fn weigh_clients(&mut self) -> UnixMillis {
+    /// For a client whose requests are about to run, since they will be gone by the next weighing.
+    #[inline]
+    pub(super) fn weigh_requests(&mut self, client: ClientId) {
+        if let Some(limit) = self.client_memory_limit()
+            && self.host.vitals(client).input_capacity > limit
+            && !self.core.is_mid_command()
+        {
+            self.evict_clients(limit);
+        }
+    }
+
+    #[inline]
+    fn client_memory_limit(&self) -> Option<usize> {
         let limit = match self.core.config.maxmemory_clients {
             MemoryShare::Bytes(bytes) => bytes,
             MemoryShare::Percent(percent) => self.core.config.maxmemory / 100 * usize::from(percent),
         };
-        if limit == 0 || self.core.clients.count() == 0 {
+        (limit > 0).then(|| limit.max(CLIENT_MEMORY_LIMIT_MIN))
+    }
+
+    fn weigh_clients(&mut self) -> UnixMillis {
+        let clients = self.core.clients.count();
+        let Some(limit) = self.client_memory_limit().filter(|_| clients > 0) else {
             return UnixMillis::NEVER;
-        }
+        };
         let started = self.core.timer.read();
-        if started >= self.core.patrol.next_weighing {
-            let is_due_to_rest = self.evict_clients(limit.max(CLIENT_MEMORY_LIMIT_MIN)) == 0;
-            let (ended, next) = (self.core.timer.read(), &mut self.core.patrol.next_weighing);
-            *next = ended;
-            if is_due_to_rest {
-                *next += (ended - started) * WEIGHING_REST_FACTOR;
-            }
+        if clients < MANY_CLIENTS || started >= self.core.patrol.next_weighing {
+            self.evict_clients(limit);
+            self.core.patrol.next_weighing = started;
+            self.core.patrol.next_weighing += (self.core.timer.read() - started) * WEIGHING_REST_FACTOR;
         }
         self.db.now().plus_millis(WEIGHING_PAUSE_MILLIS)
     }
 
-    /// Closes the heaviest connections until the rest are within `limit`, and returns how many.
-    fn evict_clients(&mut self, limit: usize) -> usize {
+    /// Closes the heaviest connections until the rest are within `limit`.
+    fn evict_clients(&mut self, limit: usize) {
         let core = &*self.core;
         let counted = core
             .clients
@@ -102,11 +117,10 @@ impl<S> Context<'_, S> {
         let mut weights: Vec<_> = counted.map(|(id, _)| (core.footprint_of(id, self.host), id)).collect();
         let mut total: usize = weights.iter().map(|(bytes, _)| bytes).sum();
         if total <= limit {
-            return 0;
+            return;
         }
         weights.retain(|&(_, id)| !core.clients[id].habits.contains(Habits::NO_EVICT));
         weights.sort_unstable();
-        let before = weights.len();
         while total > limit
             && let Some((bytes, id)) = weights.pop()
         {
@@ -115,6 +129,5 @@ impl<S> Context<'_, S> {
             self.expel(id);
             total -= bytes;
         }
-        before - weights.len()
     }
 }

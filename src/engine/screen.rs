@@ -59,7 +59,6 @@ enum Verdict {
 }
 
 const NOT_LOGGED_IN: Error = Error::new("NOAUTH Authentication required.");
-const LOADING: Error = Error::new("LOADING Redis is loading the dataset in memory");
 const NOT_FOR_REPLICAS: Error = Error::new("ERR Replica can't interact with the keyspace");
 const NOT_IN_TRANSACTION: Error = Error::new("ERR Command not allowed inside a transaction");
 
@@ -236,7 +235,7 @@ impl<S> Context<'_, S> {
         if conditions.contains(Conditions::LOADING) && !flags.contains(Flag::Loading)
             || conditions.contains(Conditions::LOADING_ASIDE) && flags.contains(Flag::NoAsyncLoading)
         {
-            return Some(LOADING);
+            return Some(Error::LOADING);
         }
         if conditions.contains(Conditions::BUSY) && !listed.flags.contains(Flag::AllowBusy) {
             return self.core.busy_error.clone();

@@ -25,6 +25,7 @@ impl CommandStats {
     #[inline(always)]
     pub(super) fn count_call(&mut self, elapsed: Ticks, tracks_latency: bool) {
         self.calls += 1;
+        self.time += elapsed;
         if tracks_latency {
             self.durations.record(elapsed);
         }

@@ -23,6 +23,7 @@ impl<S> Context<'_, S> {
         let client = batch.client;
         let all_args: Vec<&[u8]> = batch.input.args().collect();
         self.core.stats.count_batch(&mut self.core.clients[client].pipelines, batch.input.len());
+        self.weigh_requests(client);
         if let Some(name) = &batch.certified_name
             && self.core.config.tls_auth_clients_user == UserField::CommonName
         {

@@ -123,8 +123,15 @@ pub fn fork<S: Durable>(
         report.copied_bytes.store(sys::unshared_bytes().unwrap_or(0), Ordering::Relaxed);
         Ok(())
     })?;
-    let stats = &mut context.services.persistence().job_stats;
+    let (stats, core) = (&mut context.services.persistence().job_stats, &mut *context.core);
     (stats.forks, stats.latest_fork) = (stats.forks + 1, started.elapsed());
+    core.note_latency("fork", stats.latest_fork, context.db.now());
+    let cpus =
+        if kind == JobKind::Rewrite { &core.config.aof_rewrite_cpulist } else { &core.config.bgsave_cpulist };
+    let pid = rustix::process::Pid::from_raw(child.pid()).expect("a child has one");
+    if let Err(error) = context.host.place_child(pid, cpus.as_deref(), &core.config) {
+        core.log.warning(format_args!("Could not set the child's CPUs or out-of-memory score: {error}"));
+    }
     Ok(Job { kind, child, purpose: Purpose::Transfer, started, keys: context.db.key_count() })
 }
 

@@ -135,6 +135,10 @@ fn listen_tcp(address: &BindAddress, port: u16, config: &Config, registry: &Regi
     if address.is_ipv6() {
         socket.set_only_v6(true)?;
     }
+    #[cfg(target_os = "linux")]
+    if config.socket_mark_id != 0 {
+        socket.set_mark(config.socket_mark_id)?;
+    }
     socket.bind(&address.into())?;
     listen(socket, config, registry)
 }

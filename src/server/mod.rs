@@ -24,6 +24,7 @@ mod metrics;
 mod network;
 mod outbox;
 mod patience;
+mod placement;
 mod process;
 mod remote;
 mod rig;

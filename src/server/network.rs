@@ -6,6 +6,7 @@ use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rustix::process::Pid;
 use rustls::ServerConfig;
 use socket2::Socket;
 
@@ -15,6 +16,7 @@ use super::lane::{Order, Parser};
 use super::lanes::Lanes;
 use super::listeners::{Listeners, Security};
 use super::metrics::Metrics;
+use super::placement::OomScore;
 use super::remote::Line;
 use super::rig::Levers;
 use super::tls::{self, Session};
@@ -35,6 +37,7 @@ pub struct Network {
     pub lanes: Lanes,
     pub agenda: Agenda,
     pub uplink: Uplink,
+    pub oom_score: OomScore,
     pub levers: Levers,
     /// To the handle, if the server is embedded.
     pub line: Option<Line>,
@@ -57,6 +60,7 @@ impl Network {
             lanes,
             agenda,
             uplink,
+            oom_score: OomScore::default(),
             levers: Levers::new(config),
             line: None,
             metrics,
@@ -141,6 +145,10 @@ impl Host for Network {
                 format!("Unable to update TLS configuration: {}", error.reason),
             )
         })?;
+        // If this change fails, the next turn puts the old score back.
+        self.oom_score.follow(new).map_err(|error| {
+            ChangeError::failed("oom-score-adj", format!("Failed to set current oom_score_adj: {error}"))
+        })?;
         if (old.port, old.tls_port, &old.bind) != (new.port, new.tls_port, &new.bind) {
             self.move_listeners(old, new)?;
         }
@@ -185,6 +193,10 @@ impl Host for Network {
 
     fn shut_down(&mut self) {
         self.is_shutting_down = true;
+    }
+
+    fn place_child(&self, child: Pid, cpus: Option<&str>, config: &Config) -> io::Result<()> {
+        self.oom_score.place_child(child, cpus, config)
     }
 
     fn may_fork(&self) -> bool {

@@ -42,6 +42,19 @@ pub fn tell_supervisor(milestone: Milestone, Core { config, log, .. }: &Core) {
     }
 }
 
+/// Each starts as Redis's does, which is what log scanners look for.
+pub fn warn_if_open(Core { config, log, users, .. }: &Core) {
+    if users.default_user().is_open() && (config.port, config.tls_port) != (0, 0) {
+        let is_everywhere = config.bind.iter().any(|it| matches!(&*it.host, "*" | "::*" | "0.0.0.0" | "::"));
+        let exposure = match (config.protected_mode, is_everywhere) {
+            (true, _) => ", so any local client can do anything",
+            (false, true) => " and is not protected by network restrictions",
+            (false, false) => ", so anyone who reaches a configured network interface can do anything",
+        };
+        log.warning(format_args!("WARNING: Redis does not require authentication{exposure}"));
+    }
+}
+
 pub fn show_title(config: &Config) {
     sys::set_title(|program| title(program, config));
 }

@@ -50,6 +50,7 @@ impl Server {
             _ => {}
         }
 
+        super::placement::choose_cpus(&config, &log);
         let engine = new_engine(config)?;
         let (config, hasher) = (&engine.core.config, *engine.db.hasher());
         let parser = Parser { table: Arc::clone(&engine.table), hasher, limits: network::limits(config) };
@@ -74,6 +75,7 @@ impl Server {
     pub fn run(self, on_ready: impl FnOnce()) -> Result<Engine, StartError> {
         let Self { mut engine, mut network } = self;
         process::show_title(&engine.core.config);
+        process::warn_if_open(&engine.core);
         engine.core.log.notice("Server initialized");
         process::tell_supervisor(Milestone::Loading, &engine.core);
         engine.core.memory.startup_bytes = crate::sys::allocated_bytes();
@@ -110,7 +112,8 @@ impl Server {
         }
         process::tell_supervisor(Milestone::Stopping, &engine.core);
         drop(network);
-        engine.core.log.warning("Kermes is now ready to exit, bye bye...");
+        // Scripts wait for these very words.
+        engine.core.log.warning("Redis is now ready to exit, bye bye...");
         Ok(engine)
     }
 }

@@ -114,6 +114,10 @@ impl Network {
 
     pub fn deliver(&mut self, guest: &mut dyn Guest) {
         guest.commit(self);
+        // It follows the server's role, which any command may have changed.
+        if let Err(error) = self.oom_score.follow(&guest.core().config) {
+            guest.core().log.warning(format_args!("Unable to write oom_score_adj: {error}"));
+        }
         guest.drain_output(&mut |client, output| {
             if let Some(output) = self.levers.pass(client, output) {
                 self.lanes.order(client, Order::Send(client, output));

@@ -11,6 +11,7 @@ mod fork;
 mod huge_pages;
 mod ledger;
 mod mover;
+mod placement;
 mod prefetch;
 mod process;
 mod socket;
@@ -29,6 +30,7 @@ pub use fork::{Child, ChildReport, unshared_bytes};
 pub use huge_pages::{PageKeeper, restore_huge_pages, use_huge_pages};
 pub use ledger::{WriteOff, allocated_bytes, lasting_bytes, settle_heap_balance};
 pub use mover::Mover;
+pub use placement::{CpuList, oom_score_adjustment, set_oom_score_adjustment};
 pub use prefetch::prefetch;
 pub use process::{
     CpuTime, Whose, core_count, cpu_time, local_time, raise_open_files_limit, resident_bytes,

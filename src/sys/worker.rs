@@ -37,11 +37,14 @@ impl Worker {
 
     fn start(&self) -> Option<(Sender<Job>, JoinHandle<()>)> {
         let ((sender, jobs), urgency) = (mpsc::channel::<Job>(), self.urgency);
+        let cpus = super::CpuList::for_workers();
         let thread = thread::Builder::new().name(self.name.into()).spawn(move || {
             // Only on Linux does a thread have a priority of its own.
             if urgency == Urgency::Low && cfg!(target_os = "linux") {
                 _ = rustix::process::nice(15);
             }
+            // On a machine that lacks those CPUs, it stays where it is.
+            _ = cpus.map(|cpus| cpus.confine(None));
             for job in jobs {
                 job();
                 super::settle_heap_balance();

@@ -32,3 +32,22 @@ fn a_bad_setting_stops_start_up_and_is_named() {
     assert_eq!(status.code(), Some(1));
     assert!(log.contains("maxclient"), "{log}");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_kernel_is_told_of_cpus_and_of_the_out_of_memory_score() {
+    let allowed = rustix::thread::sched_getaffinity(None).unwrap();
+    let cpu = (0..).find(|&cpu| allowed.is_set(cpu)).unwrap().to_string();
+    let server = Server::start(&Program::kermes(), &["--server-cpulist", &cpu]);
+    let read = |name| std::fs::read_to_string(format!("/proc/{}/{name}", server.pid().as_raw_pid())).unwrap();
+    assert!(read("status").contains(&format!("Cpus_allowed_list:\t{cpu}\n")));
+    server.connect().call(&[
+        "CONFIG",
+        "SET",
+        "oom-score-adj",
+        "absolute",
+        "oom-score-adj-values",
+        "1000 0 0",
+    ]);
+    assert_eq!(read("oom_score_adj"), "1000\n");
+}

@@ -27,7 +27,7 @@ pub const FAMILY: Family = Family {
         .tips(&[tips::VARYING_OUTPUT])
         .docs(
             "2.6.0",
-            "host port:int key destination-db:int timeout:int [COPY] [REPLACE] \
+            "host port:int <key|\"\"> destination-db:int timeout:int [COPY] [REPLACE] \
              [AUTH password|AUTH2 username password] [KEYS key...]",
             "Moves keys to another server, and stops this one until that has answered.",
         )],

@@ -6,7 +6,7 @@ use crate::commands::replication::waiting::block_without_keys;
 use crate::commands::support::{help, tips};
 use crate::config::{Flags, Permission, Scope, Setting, ShutdownOptions};
 use crate::engine::command::Flag;
-use crate::engine::{Ending, Services as _, Stats, Stopping};
+use crate::engine::{Conditions, Ending, Services as _, Stats, Stopping};
 use crate::keyspace::KeyspaceStats;
 use crate::persistence::replace_file;
 use crate::replication::shutdown;
@@ -50,6 +50,8 @@ const CONFIG: &[Command] = &[
     help::command("5.0.0"),
 ];
 
+const FIXED_WHILE_LOADING: [&str; 2] = ["dir", "repl-diskless-load"];
+
 const NO_CONFIG_FILE: Error = Error::new("ERR The server is running without a config file");
 const NO_SHUTDOWN_TO_ABORT: Error = Error::new("ERR No shutdown in progress.");
 
@@ -82,6 +84,13 @@ fn config_set(call: &mut Call) -> Outcome {
     let (pairs, []) = call.args[2..].as_chunks() else { return Err(Error::SYNTAX) };
     let pairs: Vec<_> = pairs.iter().map(|&[name, value]| (name, value)).collect();
     let names: Vec<_> = pairs.iter().map(|&(name, _)| name).collect();
+    let concerns_loading =
+        |name: &&[u8]| Setting::find(name).is_some_and(|(name, _)| FIXED_WHILE_LOADING.contains(&name));
+    if call.core.conditions.intersects(Conditions::LOADING | Conditions::LOADING_ASIDE)
+        && names.iter().any(concerns_loading)
+    {
+        return Err(Error::LOADING);
+    }
     let old = &call.core.config;
     let new = old
         .with_changes(&pairs, permits(old.enable_protected_configs, call))

@@ -56,6 +56,9 @@ const LEVERS: &[Command] = &[
     Command::new("mallctl", 3, super::memory::allocator_figure).docs("", "name", "Reads one of jemalloc's statistics."),
     Command::new("change-repl-id", 2, replication::change_id).docs("", "", "Takes a new replication id, so that no replica can resume."),
     Command::new("replicate", -3, replication::replicate).docs("", "word...", "Sends a command to the replicas without running it."),
+    Command::new("pause-cron", 3, pause_cron).docs("", "<0|1>", "With 1, keys are not swept, nor idle clients closed."),
+    Command::new("replybuffer", 4, reply_buffer).docs("", "<RESIZING|PEAK-RESET-TIME> value", "Changes nothing, because no reply buffer outlasts its replies."),
+    Command::new("error", 3, |call| Err(call.args[2].to_vec().into())).docs("", "text", "Answers with this error."),
     Command::new("protocol", 3, protocol).docs("", "type", "Gives a sample of a type of reply."),
     Command::new("log", 3, log).docs("", "message", "Writes a line to the server's log."),
     Command::new("help", 2, help).docs("", "", "Lists these subcommands."),
@@ -89,6 +92,20 @@ fn help(call: &mut Call) -> Outcome {
 fn sleep(call: &mut Call) -> Outcome {
     let seconds = parse_float(call.args[2]).unwrap_or_default();
     std::thread::sleep(Duration::try_from_secs_f64(seconds).unwrap_or_default());
+    call.reply.ok();
+    Ok(())
+}
+
+fn pause_cron(call: &mut Call) -> Outcome {
+    call.core.schedule.is_paused = is_on(call.args[2]);
+    call.reply.ok();
+    Ok(())
+}
+
+fn reply_buffer(call: &mut Call) -> Outcome {
+    if !matches!(&*Keyword::new(call.args[2]), b"RESIZING" | b"PEAK-RESET-TIME") {
+        return Err(Error::subcommand_syntax("debug", call.args[1]));
+    }
     call.reply.ok();
     Ok(())
 }

@@ -34,6 +34,7 @@ const SECTIONS: &[Section] = &[
     ("Clients", Shown::ByDefault, clients),
     ("Memory", Shown::ByDefault, super::memory::report),
     ("Persistence", Shown::ByDefault, super::persistence::report),
+    ("Threads", Shown::ByDefault, threads),
     ("Stats", Shown::ByDefault, stats),
     ("Replication", Shown::ByDefault, replication::report::section),
     ("CPU", Shown::ByDefault, cpu),
@@ -76,8 +77,13 @@ const ACTIVITY_WINDOW: Duration = Duration::from_millis(512);
 const UNITS: [&str; 7] = ["", "K", "M", "G", "T", "P", "E"];
 
 fn info(call: &mut Call) -> Outcome {
-    let names = |name: &str| call.args[1..].iter().any(|arg| arg.eq_ignore_ascii_case(name.as_bytes()));
+    let args = call.args;
+    let names = |name: &str| args[1..].iter().any(|arg| arg.eq_ignore_ascii_case(name.as_bytes()));
     let (all, default) = (names("all") || names("everything"), names("default") || call.args.len() == 1);
+    call.core.memory.note_peak(call.db.now());
+    if call.core.config.key_memory_histograms && (all || default || names("keysizes")) {
+        super::key_memory::start_survey(&mut call.nested().0);
+    }
     let mut report = Report::default();
     for (title, shown, write) in SECTIONS {
         if all || names(title) || default && *shown == Shown::ByDefault {
@@ -139,6 +145,14 @@ fn clients(call: &Call, report: &mut Report) {
     report.field("clients_in_timeout_table", core.blocked.timeout_count());
     report.field("total_blocking_keys", core.blocked.key_count());
     report.field("total_blocking_keys_on_nokey", core.blocked.restless_key_count());
+}
+
+fn threads(call: &Call, report: &mut Report) {
+    let mut clients = vec![0; call.core.config.io_threads];
+    call.core.clients.iter().for_each(|(id, _)| clients[call.host.vitals(id).io_thread] += 1);
+    for (number, count) in clients.into_iter().enumerate() {
+        report.field(format_args!("io_thread_{number}"), format_args!("clients={count}"));
+    }
 }
 
 fn stats(call: &Call, report: &mut Report) {
@@ -283,23 +297,32 @@ fn keyspace(call: &Call, report: &mut Report) {
 }
 
 fn key_sizes(call: &Call, report: &mut Report) {
-    const HISTOGRAMS: [(Kind, &str); 5] = [
-        (Kind::String, "strings_sizes"),
-        (Kind::List, "lists_items"),
-        (Kind::Set, "sets_items"),
-        (Kind::SortedSet, "zsets_items"),
-        (Kind::Hash, "hashes_items"),
-    ];
+    const COLLECTIONS: [(Kind, &str); 4] =
+        [(Kind::List, "lists"), (Kind::Set, "sets"), (Kind::SortedSet, "zsets"), (Kind::Hash, "hashes")];
+    for (index, database) in call.db.databases() {
+        let number = index.number();
+        histogram(
+            report,
+            format_args!("db{number}_distrib_strings_sizes"),
+            database.size_histogram(Kind::String),
+        );
+        for (kind, name) in COLLECTIONS {
+            histogram(report, format_args!("db{number}_distrib_{name}_items"), database.size_histogram(kind));
+        }
+        for (kind, name) in COLLECTIONS.into_iter().filter(|_| call.core.config.key_memory_histograms) {
+            let sizes = call.services.key_memory.histogram(number, kind);
+            histogram(report, format_args!("db{number}_distrib_{name}_sizes"), sizes);
+        }
+    }
+}
+
+fn histogram(report: &mut Report, name: impl Display, counts: impl Iterator<Item = (u64, u64)>) {
     let bar = |(size, count): (u64, u64)| {
         let power = size.max(1).ilog(1024);
         format!("{}{}={count}", size >> (10 * power), UNITS[power as usize])
     };
-    for (index, database) in call.db.databases() {
-        for (kind, name) in HISTOGRAMS {
-            let bars: Vec<_> = database.size_histogram(kind).map(bar).collect();
-            if !bars.is_empty() {
-                report.field(format_args!("db{}_distrib_{name}", index.number()), bars.join(","));
-            }
-        }
+    let bars = Vec::from_iter(counts.map(bar));
+    if !bars.is_empty() {
+        report.field(name, bars.join(","));
     }
 }

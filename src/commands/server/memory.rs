@@ -3,6 +3,7 @@
 use super::info::Report;
 use crate::commands::prelude::*;
 use crate::commands::support::{help, tips};
+use crate::engine::Modes;
 use crate::sys;
 
 const PER_SHARD: &[&str] = &[tips::VARYING_OUTPUT, tips::ALL_SHARDS, tips::SPECIAL_RESPONSE];
@@ -92,6 +93,11 @@ impl Figures {
     }
 }
 
+fn clients_bytes(call: &Call) -> usize {
+    let normal = call.core.clients.iter().filter(|(_, client)| !client.modes().contains(Modes::REPLICA));
+    normal.map(|(id, _)| call.core.footprint_of(id, call.host)).sum()
+}
+
 fn ratio(part: usize, whole: usize) -> f64 {
     part as f64 / whole.max(1) as f64
 }
@@ -106,6 +112,7 @@ fn stats(call: &mut Call) -> Outcome {
         ("total.allocated", used),
         ("startup.allocated", startup),
         ("aof.buffer", call.core.memory.log_bytes + call.core.stream.buffered_bytes()),
+        ("clients.normal", clients_bytes(call)),
         ("overhead.total", overhead),
         ("keys.count", keys),
         ("keys.bytes-per-key", used.saturating_sub(startup).checked_div(keys).unwrap_or(0)),
@@ -179,6 +186,7 @@ pub fn report(call: &Call, report: &mut Report) {
         report.size("used_memory", used);
         report.size("used_memory_rss", resident);
         report.size("used_memory_peak", peak);
+        report.field("used_memory_peak_time", call.core.memory.peak_time.0 / 1000);
         report.field("used_memory_peak_perc", format_args!("{:.2}%", 100.0 * ratio(used, peak)));
         report.field("used_memory_overhead", overhead);
         report.field("used_memory_startup", call.core.memory.startup_bytes);
@@ -195,6 +203,7 @@ pub fn report(call: &Call, report: &mut Report) {
         report.field("mem_not_counted_for_evict", call.core.exempt_bytes());
         report.field("mem_allocator", "jemalloc");
     }
+    report.field("mem_clients_normal", clients_bytes(call));
     crate::commands::replication::report::memory(call, report);
     report.size("total_system_memory", sys::system_memory_bytes());
     let (scripts, libraries) = (&call.services.scripting.scripts, &call.services.scripting.libraries);

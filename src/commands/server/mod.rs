@@ -10,6 +10,7 @@ pub mod debug;
 mod digest;
 pub mod hot_keys;
 pub mod info;
+pub mod key_memory;
 pub mod latency;
 pub mod memory;
 pub mod persistence;

@@ -99,7 +99,8 @@ fn set(call: &mut Call) -> Outcome {
 fn set_keys(args: &[&[u8]]) -> Option<FoundKeys> {
     let options = WriteOptions::parse(&args[3..], Allowed::Set).unwrap_or_default();
     let flags: &[KeyFlag] = match options {
-        WriteOptions { returns_old: true, .. } => &[RW, Access, Update],
+        // As in Redis, even where the word is an option's value.
+        _ if args[3..].iter().any(|arg| arg.eq_ignore_ascii_case(b"GET")) => &[RW, Access, Update],
         WriteOptions { comparison: Some(_), .. } => &[RW, Update],
         _ => &[OW, Update],
     };

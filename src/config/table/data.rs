@@ -63,9 +63,9 @@ macro_rules! data { ($($earlier:tt)*) => { rows! { $($earlier)*
     /// Make `ASYNC` the default of the flush commands.
     InEffect lazyfree_lazy_user_flush: bool = true, YesNo;
     /// Let `SCAN` and `RANDOMKEY` delete expired keys inside a transaction or script.
-    NotYet lazyexpire_nested_arbitrary_keys: bool = true, YesNo, HIDDEN;
+    Ignored(NO_CLUSTER) lazyexpire_nested_arbitrary_keys: bool = true, YesNo, HIDDEN;
     /// Keep histograms of the memory that keys take.
-    NotYet key_memory_histograms: bool = false, YesNo;
+    InEffect key_memory_histograms: bool = false, YesNo;
     /// Move values in the background to give fragmented memory back.
     InEffect activedefrag: bool = false, YesNo;
     /// Wasted memory below which nothing is moved.

@@ -6,8 +6,10 @@
 //! ```
 //!
 //! The setting's name is the field's, with dashes. The alias, the check and the flags are optional.
-//! To put a setting into effect, change its first word to `InEffect`; then run the tests with
-//! `KERMES_BLESS=1`, which rewrites the reference in `docs/configuration.md`.
+//! After a change, run the tests with `KERMES_BLESS=1`, which rewrites the reference in `docs/configuration.md`.
+//!
+//! A fixed setting that Redis lacks is hidden, since tools set again all that `CONFIG GET *` shows but for
+//! the fixed ones that they know.
 
 #[macro_use]
 mod cluster;

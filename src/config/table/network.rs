@@ -7,9 +7,9 @@ macro_rules! network { ($($earlier:tt)*) => { rows! { $($earlier)*
     /// The TCP port; 0 turns TCP off.
     InEffect port: u16 = 6379, Integer(0, 65_535);
     /// The port that serves `/metrics` to Prometheus; 0 turns that off. Not in Redis.
-    InEffect metrics_port: u16 = 0, Integer(0, 65_535), IMMUTABLE;
+    InEffect metrics_port: u16 = 0, Integer(0, 65_535), IMMUTABLE, HIDDEN;
     /// The addresses of that port, which asks for no password. Not in Redis.
-    InEffect metrics_bind: Vec<BindAddress> = ["127.0.0.1", "-::1"].map(BindAddress::new).into(), Words, IMMUTABLE;
+    InEffect metrics_bind: Vec<BindAddress> = ["127.0.0.1", "-::1"].map(BindAddress::new).into(), Words, IMMUTABLE, HIDDEN;
     /// A Unix socket to listen on.
     InEffect unixsocket: Option<PathBuf> = None, Text, IMMUTABLE;
     /// The Unix socket's permissions; 0 leaves them to the umask.
@@ -37,7 +37,7 @@ macro_rules! network { ($($earlier:tt)*) => { rows! { $($earlier)*
     /// The local address of outgoing connections.
     InEffect bind_source_addr: Option<String> = None, Text;
     /// A mark on the listening sockets, for routing and filtering rules.
-    NotYet socket_mark_id: u32 = 0, Integer(0, u32::MAX as i64), IMMUTABLE;
+    InEffect socket_mark_id: u32 = 0, Integer(0, u32::MAX as i64), IMMUTABLE;
     /// How many keys the server remembers for client-side caches; 0 is no limit.
     InEffect tracking_table_max_keys: usize = 1_000_000, Integer(0, LONG_MAX);
     /// Connections accepted in one turn of the loop.

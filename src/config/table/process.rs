@@ -21,7 +21,7 @@ macro_rules! process { ($($earlier:tt)*) => { rows! { $($earlier)*
     /// The syslog facility.
     InEffect syslog_facility: SyslogFacility = SyslogFacility::Local0, OneOf, IMMUTABLE;
     /// Keep keys and values out of the log.
-    NotYet hide_user_data_from_log: bool = false, YesNo;
+    InEffect hide_user_data_from_log: bool = false, YesNo;
     /// Show the server's address in process listings, on Linux.
     InEffect set_proc_title: bool = true, YesNo, IMMUTABLE;
     /// The form of that title.
@@ -31,25 +31,25 @@ macro_rules! process { ($($earlier:tt)*) => { rows! { $($earlier)*
     /// The `SHUTDOWN` options that SIGTERM implies.
     InEffect shutdown_on_sigterm: ShutdownOptions = ShutdownOptions::empty(), AnyOf => shutdown;
     /// Stop as on SIGTERM when standard input ends, as it does when the program that holds it dies. Not for a daemon, which has none. Not in Redis.
-    InEffect shutdown_on_stdin_close: bool = false, YesNo, IMMUTABLE;
+    InEffect shutdown_on_stdin_close: bool = false, YesNo, IMMUTABLE, HIDDEN;
     /// Seconds that a shutdown waits for replicas to catch up.
     InEffect shutdown_timeout: u64 = 10, Integer(0, INT_MAX);
     /// Whether and how to adjust the kernel's out-of-memory score.
-    NotYet oom_score_adj: OomScoreMode = OomScoreMode::No, OneOf;
+    InEffect oom_score_adj: OomScoreMode = OomScoreMode::No, OneOf;
     /// That adjustment for a primary, a replica and a child process.
-    NotYet oom_score_adj_values: [i16; 3] = [0, 200, 800], Words;
+    InEffect oom_score_adj_values: [i16; 3] = [0, 200, 800], Words;
     /// The CPUs for the command and I/O threads.
-    NotYet server_cpulist or "server_cpulist": Option<String> = None, Text, IMMUTABLE;
+    InEffect server_cpulist or "server_cpulist": Option<String> = None, Text => cpu_list, IMMUTABLE;
     /// The CPUs for background threads.
-    NotYet bio_cpulist or "bio_cpulist": Option<String> = None, Text, IMMUTABLE;
+    InEffect bio_cpulist or "bio_cpulist": Option<String> = None, Text => cpu_list, IMMUTABLE;
     /// The CPUs for the process that rewrites the append-only log.
-    NotYet aof_rewrite_cpulist or "aof_rewrite_cpulist": Option<String> = None, Text, IMMUTABLE;
+    InEffect aof_rewrite_cpulist or "aof_rewrite_cpulist": Option<String> = None, Text => cpu_list, IMMUTABLE;
     /// The CPUs for the process that writes a snapshot.
-    NotYet bgsave_cpulist or "bgsave_cpulist": Option<String> = None, Text, IMMUTABLE;
+    InEffect bgsave_cpulist or "bgsave_cpulist": Option<String> = None, Text => cpu_list, IMMUTABLE;
     /// The locale by which `SORT ALPHA` and scripts compare text.
-    NotYet locale_collate: String = String::new(), Text;
+    Ignored("Kermes compares bytes") locale_collate: String = String::new(), Text;
     /// Who may run `KERMES`, the command for [tests](testing.md). It also fixes the hash's secret. Not in Redis.
-    InEffect enable_kermes_command: Permission = Permission::No, OneOf, IMMUTABLE;
+    InEffect enable_kermes_command: Permission = Permission::No, OneOf, IMMUTABLE, HIDDEN;
     /// Milliseconds that a script runs before other clients are answered `BUSY`.
     InEffect busy_reply_threshold or "lua-time-limit": u64 = 5000, Integer(0, LONG_MAX);
     /// Give scripts the Lua functions that Redis has withdrawn.

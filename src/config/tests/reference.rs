@@ -55,8 +55,6 @@ fn reference() -> String {
         &tables(|support| support == Support::InEffect),
         "\n## Refused unless off\n\nAny value but the default stops start-up, or fails in `CONFIG SET`.\n",
         &tables(|support| matches!(support, Support::Refused(_))),
-        "\n## Not yet in effect\n\nThese are checked, stored and shown, and change nothing.\n",
-        &tables(|support| support == Support::NotYet),
         "\n## Accepted with no effect\n\nThese tune parts of Redis that Kermes does not have.\n",
         &tables(|support| matches!(support, Support::Ignored(_))),
         "\n## Other directives\n\n",

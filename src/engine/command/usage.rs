@@ -2,7 +2,7 @@
 //!
 //! | Notation | Meaning |
 //! |---|---|
-//! | `NX`, `*` | a word to be sent as it is |
+//! | `NX`, `*`, `""` | a word to be sent as it is |
 //! | `value`, `count:int` | a string, or an `int`, `float`, `time`, `pattern` or `key`; `key` alone is a key |
 //! | `[a b]`, `<a b>` | an optional group, a required group |
 //! | `[a\|b]`, `<a\|b>` | a choice |
@@ -131,7 +131,12 @@ fn parent(kind: Kind, children: Vec<Argument>) -> Argument {
 fn single(word: &'static str) -> Argument {
     if !word.contains(char::is_lowercase) {
         let name = word.to_ascii_lowercase();
-        return Argument { name, kind: Kind::PureToken, token: Some(word), ..Argument::default() };
+        return Argument {
+            name,
+            kind: Kind::PureToken,
+            token: Some(word.trim_matches('"')),
+            ..Argument::default()
+        };
     }
     let (name, kind) = match word.rsplit_once(':') {
         Some((name, "int")) => (name, Kind::Integer),

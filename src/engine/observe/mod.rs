@@ -82,6 +82,15 @@ impl Core {
 }
 
 impl<S> Context<'_, S> {
+    /// As `note_latency`, for work that ends now. Its time is no command's.
+    #[inline]
+    pub fn note_latency_since(&mut self, event: &'static str, started: Ticks) {
+        let elapsed = self.core.timer.read() - started;
+        if self.core.config.latency_monitor_threshold > 0 {
+            self.core.note_latency(event, self.core.timer.rate().duration(elapsed), self.db.now());
+        }
+    }
+
     #[cold]
     pub(super) fn observe(&mut self, command: Finished<S>) {
         let Finished { client, listed, args, elapsed, reply_bytes } = command;

@@ -117,6 +117,9 @@ fn apply<S: Replicated>(context: &mut Context<S>, batch: &mut Batch) -> Result<(
 /// The reason to halt for a command that has failed, unless the settings say to go on.
 fn judge<S>(context: &Context<S>, Mishap { command, error }: Mishap) -> Option<String> {
     let config = &context.core.config;
+    // An error may quote the command's arguments.
+    let error =
+        error.split_once(' ').filter(|_| config.hide_user_data_from_log).map_or(&*error, |(code, _)| code);
     let reason = format!("the command '{command}' from the primary has failed with '{error}'");
     match config.propagation_error_behavior {
         PropagationErrors::Panic => return Some(reason),
