@@ -65,7 +65,7 @@ const FAMILIES: &[Family] = &[
     scripting::eval::FAMILY,
     scripting::functions::FAMILY,
     server::absent::CLUSTER_FAMILY,
-    server::absent::MODULE_FAMILY,
+    server::absent::SERVER_FAMILY,
     server::acl::FAMILY,
     server::admin::FAMILY,
     server::art::FAMILY,

@@ -76,11 +76,8 @@ impl<S> Context<'_, S> {
     /// For a client whose requests are about to run, since they will be gone by the next weighing.
     #[inline]
     pub(super) fn weigh_requests(&mut self, client: ClientId) {
-        if let Some(limit) = self.client_memory_limit()
-            && self.host.vitals(client).input_capacity > limit
-            && !self.core.is_mid_command()
-        {
-            self.evict_clients(limit);
+        if self.client_memory_limit().is_some_and(|limit| self.host.vitals(client).input_capacity > limit) {
+            self.enforce_client_memory(None);
         }
     }
 
@@ -95,20 +92,21 @@ impl<S> Context<'_, S> {
 
     fn weigh_clients(&mut self) -> UnixMillis {
         let clients = self.core.clients.count();
-        let Some(limit) = self.client_memory_limit().filter(|_| clients > 0) else {
+        if clients == 0 || self.client_memory_limit().is_none() {
             return UnixMillis::NEVER;
-        };
+        }
         let started = self.core.timer.read();
         if clients < MANY_CLIENTS || started >= self.core.patrol.next_weighing {
-            self.evict_clients(limit);
+            self.enforce_client_memory(None);
             self.core.patrol.next_weighing = started;
             self.core.patrol.next_weighing += (self.core.timer.read() - started) * WEIGHING_REST_FACTOR;
         }
         self.db.now().plus_millis(WEIGHING_PAUSE_MILLIS)
     }
 
-    /// Closes the heaviest connections until the rest are within `limit`.
-    fn evict_clients(&mut self, limit: usize) {
+    /// Closes the heaviest connections, but not that of `caller`, until the rest are within `maxmemory-clients`.
+    pub fn enforce_client_memory(&mut self, caller: Option<ClientId>) {
+        let Some(limit) = self.client_memory_limit().filter(|_| !self.core.is_mid_command()) else { return };
         let core = &*self.core;
         let counted = core
             .clients
@@ -119,7 +117,7 @@ impl<S> Context<'_, S> {
         if total <= limit {
             return;
         }
-        weights.retain(|&(_, id)| !core.clients[id].habits.contains(Habits::NO_EVICT));
+        weights.retain(|&(_, id)| Some(id) != caller && !core.clients[id].habits.contains(Habits::NO_EVICT));
         weights.sort_unstable();
         while total > limit
             && let Some((bytes, id)) = weights.pop()

@@ -3,16 +3,19 @@
 use std::fs;
 
 use kermes::engine::command::usage::{self, Argument, Kind};
-use kermes::engine::command::{Flag, Naming};
+use kermes::engine::command::{Flag, Listed, Set};
 
 use crate::support::{Client, Program, Reply, Server, encode};
+
+/// Each with whether it is a key.
+type Words = Vec<(String, bool)>;
 
 fn say(client: &mut Client, line: &str) -> Reply {
     client.call(&line.split(' ').collect::<Vec<_>>())
 }
 
-/// Every way to spell `arguments` that takes at most one of its options, each word with whether it is a key.
-fn spellings(arguments: &[Argument]) -> Vec<Vec<(String, bool)>> {
+/// Every way to spell `arguments` that takes at most one of its options.
+fn spellings(arguments: &[Argument]) -> Vec<Words> {
     let spell = |argument: &Argument| {
         let value = |text: &str| vec![vec![(text.to_owned(), argument.kind == Kind::Key)]];
         let ways = match argument.kind {
@@ -39,11 +42,10 @@ fn spellings(arguments: &[Argument]) -> Vec<Vec<(String, bool)>> {
 }
 
 /// The requests of each command, by its usage.
-fn requests() -> Vec<(kermes::engine::command::Set<Flag>, Vec<(String, bool)>)> {
+fn requests() -> Vec<(Set<Flag>, Words)> {
     let table = kermes::commands::table();
-    let runnable =
-        table.all().iter().filter(|it| it.command.handler.is_some() && it.naming != Naming::Hidden);
-    let spell = |listed: &kermes::engine::command::Listed<_>| {
+    let runnable = table.all().iter().filter(|it| it.command.handler.is_some());
+    let spell = |listed: &Listed<_>| {
         let name = Vec::from_iter(listed.full_name.split('|').map(|word| (word.to_owned(), false)));
         let complete = |arguments| {
             let mut request = [name.clone(), arguments].concat();

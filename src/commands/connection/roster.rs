@@ -108,6 +108,9 @@ pub fn info(call: &mut Call) -> Outcome {
 }
 
 pub fn list(call: &mut Call) -> Outcome {
+    // Those who are due to go are not shown.
+    let caller = call.client;
+    call.nested().0.enforce_client_memory(Some(caller));
     let clients = match &call.args[2..] {
         [] => Filter::default().pick(call),
         [word, role] if word.eq_ignore_ascii_case(b"TYPE") => {

@@ -60,13 +60,16 @@ const CLUSTER: &[Command] = &[
     refused("syncslots", -3, CHANGES, "8.4.0").tips(VARYING),
 ];
 
-pub const MODULE_FAMILY: Family = Family {
+pub const SERVER_FAMILY: Family = Family {
     group: Group::Server,
-    commands: &[Command::container("module").subcommands(MODULE).docs(
-        "4.0.0",
-        "",
-        "Tells that there are no modules.",
-    )],
+    commands: &[
+        refused("trimslots", -5, &[Write], "8.4.0").acl(&[Category::Keyspace, Category::Dangerous]),
+        Command::container("module").subcommands(MODULE).docs(
+            "4.0.0",
+            "",
+            "Tells that there are no modules.",
+        ),
+    ],
 };
 
 const fn manage(name: &'static str, arity: i32, since: &'static str) -> Command {

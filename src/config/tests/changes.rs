@@ -29,8 +29,8 @@ fn get_finds_each_name_once_and_hidden_ones_only_exactly() {
     assert_eq!(names(&[b"MaxClients", b"maxclients", b"MAXCLIENT?", b"nothing"]), ["MaxClients"]);
     assert_eq!(names(&[b"*-priority"]), ["replica-priority", "slave-priority"]);
     assert_eq!(names(&[b"key-load-dela?", b"watchdog-period"]), ["watchdog-period"]);
-    // Redis's 218, and 5 of our own.
-    assert_eq!(names(&[b"*"]).len(), 223);
+    // Redis's 218, and `busy-poll-usec`.
+    assert_eq!(names(&[b"*"]).len(), 219);
 }
 
 #[test]

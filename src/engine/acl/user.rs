@@ -37,6 +37,8 @@ pub enum RuleError {
     UnmatchedParenthesis,
 }
 
+type Rule<'a> = Cow<'a, [u8]>;
+
 pub struct BadRule {
     /// Where it starts among the rules.
     pub index: usize,
@@ -261,7 +263,7 @@ fn parse_selector<S>(rules: &[u8], vocabulary: Vocabulary<S>) -> Result<Selector
 }
 
 /// Makes one rule of the words from an opening parenthesis to the closing one, and tells where each starts.
-fn join_selectors<'a>(words: &[&'a [u8]]) -> Result<Vec<(usize, Cow<'a, [u8]>)>, BadRule> {
+fn join_selectors<'a>(words: &[&'a [u8]]) -> Result<Vec<(usize, Rule<'a>)>, BadRule> {
     let (mut rules, mut index) = (Vec::new(), 0);
     while let Some(&first) = words.get(index) {
         let last = (index..words.len()).find(|&last| !first.starts_with(b"(") || words[last].ends_with(b")"));
