@@ -5,6 +5,8 @@ mod support;
 
 mod audience;
 mod cache;
+mod chart;
+mod commands;
 mod embedded;
 mod host;
 mod measure;
@@ -25,7 +27,8 @@ use self::subject::Subject;
 use self::support::Program;
 use self::workload::Workload;
 
-const USAGE: &str = "usage: cargo bench --bench compare -- [FILTER ...] [--rounds N] [--alone] [--list]";
+const USAGE: &str =
+    "usage: cargo bench --bench compare -- [FILTER ...] [--rounds N] [--alone] [--chart FILE] [--list]";
 const SERVERS: [&str; 3] = ["Kermes", "Redis", "Valkey"];
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -39,6 +42,8 @@ struct Options {
     /// How many of the servers are measured.
     servers: usize,
     lists_only: bool,
+    /// Where to draw the ratios.
+    chart: Option<String>,
 }
 
 fn main() -> ExitCode {
@@ -67,24 +72,27 @@ fn run(options: &Options) -> Result<()> {
         return Ok(());
     }
     let mut runner = Runner::new(options)?;
-    let mut failures = 0;
+    let (mut failures, mut ratios) = (0, Vec::new());
     for group in &groups {
         let results: Vec<_> = group.workloads.iter().map(|workload| runner.run(workload)).collect();
         failures += results.iter().filter(|result| result.is_err()).count();
-        report::print(group, &results);
+        ratios.push((group.name, report::print(group, &results)));
     }
+    options.chart.iter().try_for_each(|path| std::fs::write(path, chart::svg(&ratios)))?;
     if failures == 0 { Ok(()) } else { Err(format!("{failures} workloads failed").into()) }
 }
 
 impl Options {
     fn parse() -> Result<Self> {
-        let mut options = Self { filters: Vec::new(), rounds: 3, servers: SERVERS.len(), lists_only: false };
+        let mut options =
+            Self { filters: Vec::new(), rounds: 3, servers: SERVERS.len(), lists_only: false, chart: None };
         let mut arguments = env::args().skip(1);
         while let Some(argument) = arguments.next() {
             match argument.as_str() {
                 // Cargo adds this one.
                 "--bench" => {}
                 "--alone" => options.servers = 1,
+                "--chart" => options.chart = Some(arguments.next().ok_or(USAGE)?),
                 "--list" => options.lists_only = true,
                 "--rounds" => {
                     let rounds = arguments.next().and_then(|text| text.parse().ok());

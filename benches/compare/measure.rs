@@ -19,6 +19,8 @@ pub enum Measure {
     Throughput(Traffic),
     /// As `Cpu`, for mixed commands, which redis-benchmark cannot send: this many, on one connection.
     CpuOfMix(usize, Writer),
+    /// As `Cpu`, for a row of `commands.txt`.
+    Command(crate::commands::Row),
     /// How long one command takes.
     Duration(&'static str),
     /// From a new process until it has loaded what the last one left. The command runs first.
@@ -64,7 +66,7 @@ pub struct Details {
 impl Measure {
     pub fn unit(&self) -> &'static str {
         match self {
-            Self::Cpu(_) | Self::CpuOfMix(..) => "CPU ns per request",
+            Self::Cpu(_) | Self::Command(_) | Self::CpuOfMix(..) => "CPU ns per request",
             Self::Throughput(_) => "requests per second",
             Self::Memory(..) => "RSS bytes each",
             Self::Expiry(_)
@@ -104,6 +106,7 @@ impl Measure {
         match self {
             Self::Cpu(traffic) | Self::Throughput(traffic) => Some(traffic.command.clone()),
             Self::Memory(_, writer) => Some(writer(0)),
+            Self::Command(row) => Some(row.name()),
             // That leaves the peers out.
             Self::Embedded => Some("KERMES".into()),
             _ => None,
@@ -120,6 +123,7 @@ impl Measure {
                 subject.load(0..*count, writer)?;
                 (cpu_time(subject.pid())? - before).as_nanos() as f64 / *count as f64
             }
+            Self::Command(row) => row.cpu_nanoseconds(subject)?,
             Self::Duration(command) => milliseconds(time(|| subject.load(0..1, |_| (*command).into()))?),
             Self::Restart(command) => {
                 subject.load(0..1, |_| (*command).into())?;

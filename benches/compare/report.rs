@@ -4,22 +4,25 @@ use crate::measure::{Details, EXPIRY_PATIENCE};
 use crate::workload::{Group, Target, Workload};
 use crate::{Result, SERVERS, Samples};
 
-pub fn print(group: &Group, results: &[Result<Samples>]) {
+/// Returns the ratios, each with its workload's name.
+pub fn print(group: &Group, results: &[Result<Samples>]) -> Vec<(&'static str, f64)> {
     println!("\n### {}\n", group.name);
     println!("| Workload | Measure | {} | Ratio | Target | Met |", SERVERS.join(" | "));
     println!("|---|---|--:|--:|--:|--:|--:|---|");
     let (mut ratios, mut baseline) = (Vec::new(), 0.0);
     for (workload, result) in group.workloads.iter().zip(results) {
         match result {
-            Ok(samples) => ratios.extend(print_verdict(workload, samples, &mut baseline)),
+            Ok(samples) => ratios
+                .extend(print_verdict(workload, samples, &mut baseline).map(|ratio| (workload.name, ratio))),
             Err(error) => println!("| {} | failed: {} |", workload.name, error.to_string().escape_debug()),
         }
     }
     if let Some(target) = group.mean_target.filter(|_| ratios.len() == results.len()) {
-        let mean = ratios.iter().product::<f64>().powf(1.0 / ratios.len() as f64);
+        let mean = (ratios.iter().map(|(_, ratio)| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
         println!("| Geometric mean | | | | | {mean:.2}× | {target}× | {} |", yes_or_no(mean >= target));
     }
     print_details(group, results);
+    ratios
 }
 
 /// Returns the ratio to the better peer, if a peer was measured.

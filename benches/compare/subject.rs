@@ -9,6 +9,7 @@ use rustix::process::{Pid, Signal};
 use tempfile::TempDir;
 
 use crate::Result;
+use crate::commands::Stock;
 use crate::host::Host;
 use crate::support::{Client, Program, Reply, Server, encode};
 use crate::workload::{Dataset, Setup, Transport};
@@ -30,6 +31,8 @@ pub struct Subject {
     pub client: Client,
     /// From before the process existed until its first `PONG`.
     pub start_time: Duration,
+    /// What it is known to hold, for timing single commands.
+    pub stock: Option<Stock>,
     program: Program,
     server: Server,
     /// Declared after the server, so that it outlasts it.
@@ -45,6 +48,7 @@ impl Subject {
             setup,
             client,
             start_time,
+            stock: None,
             program: program.clone(),
             server,
             files,

@@ -1,6 +1,7 @@
 //! The workloads. Request counts are chosen so that a run takes a peer under a second.
 //! Neighbouring rows with the same set-up share their servers, and so the time it takes to load them.
 
+use crate::commands;
 use crate::measure::Measure::{self, Cpu, Expiry, IdleCpu, IdleMemory, Memory, StartUp, Throughput};
 use crate::workload::Target::{AtMost, Ratio};
 use crate::workload::{Dataset, Group, Traffic, Transport, Workload, Writer};
@@ -54,6 +55,8 @@ pub fn groups() -> Vec<Group> {
         group("types/growth", growth()),
         group("types/vectors", vectors()),
         group("types/memory", memory()),
+        Group { mean_target: Some(2.0), ..group("every/small", commands::workloads(commands::SMALL)) },
+        Group { mean_target: Some(2.0), ..group("every/large", commands::workloads(commands::LARGE)) },
         group("messaging", messaging()),
         group("persistence/files", persistence()),
         group("persistence/fork", forks()),

@@ -54,3 +54,24 @@ fn description(client: &mut Client, name: &str) -> Vec<(&'static str, String)> {
     parts.extend(["since", "group"].map(documented));
     parts
 }
+
+#[test]
+fn the_benchmark_times_every_data_command() {
+    use kermes::engine::command::Group::{Cluster, Connection, PubSub, Scripting, Server, Transactions};
+    // These wait for another server, need another policy, or are for debugging.
+    const UNTIMED: [&str; 6] = ["migrate", "wait", "waitaof", "object|freq", "pfdebug", "pfselftest"];
+    let (table, rows) = (kermes::commands::table(), include_str!("../../benches/compare/commands.txt"));
+    let requests = rows.lines().map(|line| line.trim_start_matches(['*', '!', ' ']));
+    let timed =
+        Vec::from_iter(requests.filter_map(|line| {
+            Some(table.lookup_args(&Vec::from_iter(line.split(' ').map(str::as_bytes)))?.id)
+        }));
+    let untimed = table.all().iter().filter(|listed| {
+        ![Cluster, Connection, PubSub, Scripting, Server, Transactions].contains(&listed.group)
+            && listed.command.handler.is_some()
+            && listed.command.name != "help"
+            && !timed.contains(&listed.id)
+            && !UNTIMED.contains(&listed.full_name.as_str())
+    });
+    assert_eq!(Vec::from_iter(untimed.map(|listed| &listed.full_name)), Vec::<&String>::new());
+}
