@@ -3,7 +3,10 @@
 use super::client::Receipt;
 use super::command::CommandTable;
 use super::screen::Conditions;
-use super::{Batch, ClientId, Context, Core, Ending, Error, Host, Output, Peer, Request, Services, Stopping};
+use super::{
+    Batch, ClientId, Context, Core, Ending, Error, Host, Modes, Output, Peer, Request, Services, Stopping,
+    Uplink,
+};
 use crate::config::ShutdownOptions;
 use crate::keyspace::Keyspace;
 use crate::resp::Reply;
@@ -186,6 +189,9 @@ impl<S> Context<'_, S> {
     pub fn expel(&mut self, client: ClientId) {
         self.forget_client(client);
         self.core.clients.end(client, Ending::AtOnce);
+        if self.core.clients[client].modes().contains(Modes::PRIMARY) {
+            self.host.uplink().into_iter().for_each(Uplink::close);
+        }
     }
 
     /// Closes a connection on the word of `caller`, who gets its reply first if it is its own.

@@ -166,9 +166,11 @@ fn counted_fields(
 
 fn deadline(call: &Call, form: TimeForm, arg: &[u8]) -> Result<UnixMillis, Error> {
     let amount = Some(args::integer(arg)?).filter(|&amount| amount >= 0).ok_or(TIME_NEGATIVE)?;
-    let deadline = form.deadline(amount, call.db.now()).filter(|&deadline| deadline <= Hash::DEADLINE_MAX);
+    // Valkey's streams may hold later ones, which are thousands of years away.
+    let is_allowed = |&deadline: &UnixMillis| deadline <= Hash::DEADLINE_MAX || call.db.is_replaying();
+    let deadline = form.deadline(amount, call.db.now()).filter(is_allowed);
     // To a packed hash, zero means that there is no deadline.
-    Ok(deadline.ok_or_else(|| invalid_expire_time(call))?.max(UnixMillis(1)))
+    Ok(deadline.ok_or_else(|| invalid_expire_time(call))?.clamp(UnixMillis(1), Hash::DEADLINE_MAX))
 }
 
 fn unknown(option: &Keyword) -> Error {
