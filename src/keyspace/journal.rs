@@ -127,6 +127,8 @@ bitflags::bitflags! {
 pub struct Journal {
     listeners: Listener,
     dirty: u64,
+    /// Whether anything has happened since the last `clear`, even if it has needed no record.
+    has_news: bool,
     records: Vec<Record>,
     /// Where the name of each field is in `names`.
     fields: Vec<Range<usize>>,
@@ -171,7 +173,7 @@ impl Journal {
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.records.is_empty()
+        !self.has_news
     }
 
     /// The changes since the last `clear`, in order.
@@ -186,6 +188,7 @@ impl Journal {
     }
 
     pub fn clear(&mut self) {
+        self.has_news = false;
         self.records.clear();
         self.records.shrink_to(Self::KEPT_RECORDS_MAX);
         self.fields.clear();
@@ -226,14 +229,21 @@ impl Journal {
     pub fn record_replaced(&mut self, db: DbIndex, count: u64) {
         self.dirty += count;
         if self.has_listeners() {
+            self.has_news = true;
             self.records.push(Record::Database(db));
         }
     }
 
     #[inline(never)]
     fn push(&mut self, db: DbIndex, key: &[u8], event: Event, fields: Range<usize>) {
-        let key = self.keep(key);
-        self.records.push(Record::Key { db, key, event, fields });
+        self.has_news = true;
+        // The write stream takes a command as it is, and needs to hear only of what none stands for.
+        let is_unprompted =
+            matches!(event.class, Class::Expired | Class::Evicted) || event == Event::FIELDS_EXPIRED;
+        if is_unprompted || self.listeners.bits() != Listener::WRITE_STREAM.bits() {
+            let key = self.keep(key);
+            self.records.push(Record::Key { db, key, event, fields });
+        }
     }
 
     #[inline(never)]

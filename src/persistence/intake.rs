@@ -23,7 +23,7 @@ use crate::sys::{self, ChildReport};
 use crate::value::Tuning;
 
 /// How far the thread may fall behind before the sender has to wait.
-const QUEUED_BYTES_MAX: usize = 8 << 20;
+const QUEUED_BYTES_MAX: usize = 2 << 20;
 const FILE_BUFFER_BYTES: usize = 256 * 1024;
 /// A stream has no size to hold a count of keys against.
 const CREDIBLE_KEYS: u64 = 1 << 26;
@@ -101,7 +101,7 @@ impl Intake {
         spool: Option<Draft>,
         job: impl FnOnce(Work) -> Result<(Keyspace, Contents), String> + Send + 'static,
     ) -> Self {
-        let (sender, output) = mpsc::channel();
+        let ((sender, output), arena) = (mpsc::channel(), sys::Arena::of_this_thread());
         let intake = Self { method, input: None, output, shared: Arc::default(), spool };
         intake.follow_settings(&context.core.config);
         let work = Work {
@@ -111,6 +111,7 @@ impl Intake {
         };
         // If there is no thread, the sender is dropped, and that is the outcome.
         _ = thread::Builder::new().name("sync_load".into()).spawn(move || {
+            arena.enter();
             _ = sender.send(job(work));
             sys::settle_heap_balance();
         });

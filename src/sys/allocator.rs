@@ -121,6 +121,25 @@ pub fn purge_heap() {
     unsafe { jemalloc_call(c"arena.4096.purge", None::<&mut ()>, None::<&mut ()>) };
 }
 
+/// The part of the heap that a thread allocates from. What is freed goes back to where it came from,
+/// so a thread that builds data for another must use that one's arena, or the room is lost to it.
+#[derive(Clone, Copy)]
+pub struct Arena(std::ffi::c_uint);
+
+impl Arena {
+    pub fn of_this_thread() -> Self {
+        let mut index = 0;
+        // SAFETY: this control gives and takes an unsigned integer.
+        unsafe { jemalloc_call(c"thread.arena", Some(&mut index), None::<&mut ()>) };
+        Self(index)
+    }
+
+    pub fn enter(mut self) {
+        // SAFETY: as above.
+        unsafe { jemalloc_call(c"thread.arena", None::<&mut ()>, Some(&mut self.0)) };
+    }
+}
+
 /// jemalloc's statistics in its own words.
 pub fn heap_report() -> Vec<u8> {
     unsafe extern "C" fn append(report: *mut c_void, text: *const c_char) {

@@ -21,7 +21,7 @@ mod worker;
 
 pub use address::{Address, size_class};
 pub use allocator::{
-    HeapUsage, Jemalloc, allocator_figure, heap_report, heap_usage, purge_heap, purge_in_background,
+    Arena, HeapUsage, Jemalloc, allocator_figure, heap_report, heap_usage, purge_heap, purge_in_background,
 };
 pub use copy::{Short, append_framed, copy_bytes};
 pub use daemon::{Daemon, ignore_hangups, send_datagram};
