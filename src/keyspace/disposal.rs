@@ -12,10 +12,6 @@ use crate::value::{Entry, Kind, Value};
 /// Handing a value over costs about as much as freeing this many elements.
 const QUICK_ELEMENTS_MAX: usize = 64;
 const QUICK_BYTES_MAX: usize = 1 << 20;
-/// On a busy core the thread can fall ever further behind. So once this much is waiting, a value
-/// that is a small share of it is freed on the spot.
-const BACKLOG_BYTES_MAX: usize = 64 << 20;
-const BACKLOG_SHARE: usize = 64;
 /// How many parts of a value are measured to estimate the whole.
 const SAMPLES: usize = 16;
 
@@ -40,13 +36,9 @@ pub enum Freeing {
 #[derive(Default)]
 struct Progress {
     pending: AtomicUsize,
-    /// Of single values, and not of whole databases.
-    backlog_bytes: AtomicUsize,
     pending_databases: AtomicUsize,
     freed: AtomicU64,
 }
-
-type Gauge = fn(&Progress) -> &AtomicUsize;
 
 pub struct Disposal {
     /// By reason.
@@ -57,7 +49,11 @@ pub struct Disposal {
 
 impl Disposal {
     pub(super) fn new() -> Self {
-        Self { is_lazy: [true; 5], worker: Worker::new("lazy_free", Urgency::Low), progress: Arc::default() }
+        Self {
+            is_lazy: [true; 5],
+            worker: Worker::new("lazy_free", Urgency::Normal),
+            progress: Arc::default(),
+        }
     }
 
     pub(super) fn configure(&mut self, config: &Config) {
@@ -100,12 +96,9 @@ impl Disposal {
         if !self.is_lazy[reason as usize] {
             return;
         }
-        let (bytes, backlog) =
-            (entry.memory_bytes(SAMPLES), self.progress.backlog_bytes.load(Ordering::Relaxed));
-        let is_slow =
-            bytes > QUICK_BYTES_MAX || entry.kind() != Kind::String && entry.size() > QUICK_ELEMENTS_MAX;
-        if is_slow && backlog < BACKLOG_BYTES_MAX.max(bytes.saturating_mul(BACKLOG_SHARE)) {
-            self.hand_over(entry, 1, bytes, (|progress| &progress.backlog_bytes, bytes));
+        let bytes = entry.memory_bytes(SAMPLES);
+        if bytes > QUICK_BYTES_MAX || entry.kind() != Kind::String && entry.size() > QUICK_ELEMENTS_MAX {
+            self.hand_over(entry, 1, bytes);
         }
     }
 
@@ -114,26 +107,20 @@ impl Disposal {
         if freeing == Freeing::InBackground && keys > 0 {
             let sizes = database.keys().iter().map(|entry| entry.memory_bytes(SAMPLES));
             let bytes = extrapolated(sizes, SAMPLES) + database.keys().table_bytes();
-            self.hand_over(database, keys, bytes, (|progress| &progress.pending_databases, 1));
+            let progress = Arc::clone(&self.progress);
+            progress.pending_databases.fetch_add(1, Ordering::Relaxed);
+            self.hand_over(database, keys, bytes);
+            self.worker.run(move || _ = progress.pending_databases.fetch_sub(1, Ordering::Release));
         }
     }
 
-    /// `gauge` is higher by `amount` until the garbage has gone.
-    fn hand_over(
-        &mut self,
-        garbage: impl Send + 'static,
-        values: usize,
-        bytes: usize,
-        (gauge, amount): (Gauge, usize),
-    ) {
+    fn hand_over(&mut self, garbage: impl Send + 'static, values: usize, bytes: usize) {
         let (progress, write_off) = (Arc::clone(&self.progress), WriteOff::new(bytes));
         progress.pending.fetch_add(values, Ordering::Relaxed);
-        gauge(&progress).fetch_add(amount, Ordering::Relaxed);
         self.worker.run(move || {
             write_off.free(garbage);
             progress.freed.fetch_add(values as u64, Ordering::Relaxed);
             progress.pending.fetch_sub(values, Ordering::Release);
-            gauge(&progress).fetch_sub(amount, Ordering::Release);
         });
     }
 }

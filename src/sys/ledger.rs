@@ -9,8 +9,12 @@
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicIsize, Ordering};
+use std::time::{Duration, Instant};
 
 const UNSETTLED_BYTES_MAX: usize = 64 * 1024;
+/// A thread that frees much pauses this often, in case the command thread is waiting for its core. A
+/// low priority would bound neither that wait nor the garbage.
+const FREEING_STEP: Duration = Duration::from_micros(400);
 
 static TOTAL: AtomicIsize = AtomicIsize::new(0);
 static LASTING: AtomicIsize = AtomicIsize::new(0);
@@ -19,6 +23,8 @@ thread_local! {
     static BALANCE: Cell<isize> = const { Cell::new(0) };
     /// What is left of the write-off that this thread is carrying out.
     static WRITTEN_OFF: Cell<isize> = const { Cell::new(0) };
+    /// When its step began, while it is carrying one out.
+    static STEP_START: Cell<Option<Instant>> = const { Cell::new(None) };
 }
 
 #[inline(always)]
@@ -38,6 +44,10 @@ pub fn settle_heap_balance() {
     WRITTEN_OFF.set(WRITTEN_OFF.get() - foreseen);
     TOTAL.fetch_add(balance, Ordering::Relaxed);
     LASTING.fetch_add(balance + foreseen, Ordering::Relaxed);
+    if STEP_START.get().is_some_and(|start| start.elapsed() > FREEING_STEP) {
+        std::thread::sleep(Duration::from_micros(50));
+        STEP_START.set(Some(Instant::now()));
+    }
 }
 
 /// Zero if [`Jemalloc`](super::Jemalloc) is not the program's allocator.
@@ -65,7 +75,9 @@ impl WriteOff {
 
     pub fn free<T>(self, garbage: T) {
         WRITTEN_OFF.set(self.0);
+        STEP_START.set(Some(Instant::now()));
         drop(garbage);
+        STEP_START.set(None);
         settle_heap_balance();
         LASTING.fetch_add(WRITTEN_OFF.take(), Ordering::Relaxed);
     }

@@ -10,6 +10,24 @@ pub enum Urgency {
     Normal,
     /// Where it shares a core with the command thread, it gives way.
     Low,
+    /// The same; and where there is no other core, it runs only while the command thread sleeps.
+    /// That is for work which cannot be cut into short steps, and which may as well never be done.
+    Spare,
+}
+
+impl Urgency {
+    /// Only on Linux does a thread have a priority of its own.
+    #[cfg(target_os = "linux")]
+    fn apply(self) {
+        if self != Self::Normal {
+            _ = rustix::process::nice(15);
+        }
+        // However nice it is, a thread may keep its core until the next tick.
+        if self == Self::Spare && thread::available_parallelism().is_ok_and(|cores| cores.get() == 1) {
+            // SAFETY: the parameters are plain numbers, for which this policy wants zeros.
+            unsafe { libc::sched_setscheduler(0, libc::SCHED_IDLE, &std::mem::zeroed()) };
+        }
+    }
 }
 
 /// Dropping it waits for the jobs that are left.
@@ -39,10 +57,8 @@ impl Worker {
         let ((sender, jobs), urgency) = (mpsc::channel::<Job>(), self.urgency);
         let cpus = super::CpuList::for_workers();
         let thread = thread::Builder::new().name(self.name.into()).spawn(move || {
-            // Only on Linux does a thread have a priority of its own.
-            if urgency == Urgency::Low && cfg!(target_os = "linux") {
-                _ = rustix::process::nice(15);
-            }
+            #[cfg(target_os = "linux")]
+            urgency.apply();
             // On a machine that lacks those CPUs, it stays where it is.
             _ = cpus.map(|cpus| cpus.confine(None));
             for job in jobs {
