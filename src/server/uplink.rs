@@ -183,8 +183,9 @@ fn connect(primary: &PrimaryAddress, source: Option<&str>) -> io::Result<(Socket
         socket.set_nonblocking(true)?;
         Ok((socket, address))
     };
-    let addresses = (primary.host.as_str(), primary.port).to_socket_addrs()?;
-    addresses.fold(Err(ErrorKind::AddrNotAvailable.into()), |outcome, address| {
-        outcome.or_else(|_: io::Error| open(address))
-    })
+    let mut outcome = Err(ErrorKind::AddrNotAvailable.into());
+    for address in (primary.host.as_str(), primary.port).to_socket_addrs()? {
+        outcome = outcome.or_else(|_: io::Error| open(address));
+    }
+    outcome
 }
