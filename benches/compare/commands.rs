@@ -28,7 +28,7 @@ pub struct Size {
 }
 
 pub const SMALL: Size = Size { name: "small", elements: 10, keys: REQUESTS };
-pub const LARGE: Size = Size { name: "large", elements: 5000, keys: 40 };
+pub const LARGE: Size = Size { name: "large", elements: 3000, keys: 128 };
 
 /// The values that a server holds: copies of what a section's lines build.
 #[derive(Clone, Copy, PartialEq)]

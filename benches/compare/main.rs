@@ -8,6 +8,7 @@ mod cache;
 mod chart;
 mod commands;
 mod embedded;
+mod extremes;
 mod host;
 mod measure;
 mod operations;

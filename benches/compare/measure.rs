@@ -1,11 +1,15 @@
 //! What can be measured, and how.
 
+use std::io::Write;
 use std::thread;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
+use kermes::resp::Protocol;
+use tempfile::NamedTempFile;
+
 use crate::Result;
 use crate::audience::Audience;
-use crate::host::{Host, cpu_time, resident_bytes};
+use crate::host::{Host, cpu_time, resident_bytes, thread_cpu_time};
 use crate::subject::Subject;
 use crate::workload::{Traffic, Writer};
 
@@ -16,6 +20,8 @@ pub const EXPIRY_PATIENCE: Duration = Duration::from_secs(1);
 
 pub enum Measure {
     Cpu(Traffic),
+    /// As `Cpu`, for the main thread alone. The others share the clients' core.
+    CommandThread(Traffic),
     Throughput(Traffic),
     /// As `Cpu`, for mixed commands, which redis-benchmark cannot send: this many, on one connection.
     CpuOfMix(usize, Writer),
@@ -67,6 +73,7 @@ impl Measure {
     pub fn unit(&self) -> &'static str {
         match self {
             Self::Cpu(_) | Self::Command(_) | Self::CpuOfMix(..) => "CPU ns per request",
+            Self::CommandThread(_) => "command thread's ns per request",
             Self::Throughput(_) => "requests per second",
             Self::Memory(..) => "RSS bytes each",
             Self::Expiry(_)
@@ -118,6 +125,13 @@ impl Measure {
         let figure = match self {
             Self::Cpu(traffic) => details.insert(drive(host, subject, traffic)?).cpu_nanoseconds,
             Self::Throughput(traffic) => details.insert(drive(host, subject, traffic)?).requests_per_second,
+            Self::CommandThread(traffic) => {
+                host.leave_main_thread_alone(subject.pid())?;
+                let before = thread_cpu_time(subject.pid(), subject.pid())?;
+                details = Some(drive(host, subject, traffic)?);
+                let cpu = thread_cpu_time(subject.pid(), subject.pid())? - before;
+                cpu.as_nanos() as f64 / traffic.requests as f64
+            }
             Self::CpuOfMix(count, writer) => {
                 let before = cpu_time(subject.pid())?;
                 subject.load(0..*count, writer)?;
@@ -157,7 +171,12 @@ pub fn drive(host: &Host, subject: &mut Subject, traffic: &Traffic) -> Result<De
     for (option, value) in [("-n", requests), ("-P", pipeline), ("-c", clients), ("-r", keyspace)] {
         command.args([option, &value.to_string()]);
     }
-    command.args(traffic.command.split_whitespace());
+    command.args((traffic.protocol == Protocol::Resp3).then_some("-3"));
+    // The last argument may be longer than the system lets one be.
+    let (leading, last) = traffic.command.rsplit_once(' ').ok_or("a command needs an argument")?;
+    let mut input = NamedTempFile::new()?;
+    input.write_all(last.as_bytes())?;
+    command.arg("-x").args(leading.split_whitespace()).stdin(input.reopen()?);
 
     let _audience = Audience::gather(subject, traffic)?;
     let cpu_before = cpu_time(subject.pid())?;

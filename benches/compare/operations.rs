@@ -39,7 +39,6 @@ pub fn workloads() -> Vec<Workload> {
 
 /// Each has been used once.
 fn idle_connections(subject: &mut Subject) -> Result<f64> {
-    kermes::sys::raise_open_files_limit(2 * CONNECTIONS);
     let before = settled_bytes(subject)?;
     let used = |_| {
         let mut client = subject.connect();

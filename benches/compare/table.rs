@@ -48,6 +48,7 @@ pub fn groups() -> Vec<Group> {
     let group = |name, workloads| Group { name, workloads, mean_target: None };
     vec![
         group("server/requests", requests()),
+        group("server/extremes", crate::extremes::workloads()),
         group("server/keyspace", keyspace()),
         group("server/process", process()),
         group("embedded", crate::embedded::workloads()),

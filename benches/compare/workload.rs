@@ -2,6 +2,8 @@
 
 use std::ptr;
 
+use kermes::resp::Protocol;
+
 use crate::measure::Measure;
 
 pub struct Group {
@@ -67,6 +69,7 @@ pub struct Traffic {
     pub pipeline: usize,
     pub clients: usize,
     pub keyspace: usize,
+    pub protocol: Protocol,
     /// What each of the connections that only listen has subscribed with.
     pub subscribers: Vec<String>,
 }
@@ -121,6 +124,7 @@ impl Traffic {
             pipeline: 128,
             clients: 50,
             keyspace: 1_000_000,
+            protocol: Protocol::Resp2,
             subscribers: Vec::new(),
         }
     }
@@ -135,6 +139,10 @@ impl Traffic {
 
     pub fn subscribers(self, subscribers: Vec<String>) -> Self {
         Self { subscribers, ..self }
+    }
+
+    pub fn in_resp3(self) -> Self {
+        Self { protocol: Protocol::Resp3, ..self }
     }
 
     pub fn keyspace(self, keyspace: usize) -> Self {
