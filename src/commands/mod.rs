@@ -11,6 +11,8 @@ mod hyperloglog;
 mod keys;
 mod list;
 mod pubsub;
+#[cfg(test)]
+mod reference;
 mod replication;
 mod scripting;
 mod server;

@@ -19,7 +19,7 @@ mod supervisor;
 mod syntax;
 mod table;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod users;
 
 pub use change::ChangeError;

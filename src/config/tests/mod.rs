@@ -3,6 +3,8 @@ mod reference;
 mod rewriting;
 mod start_up;
 
+pub use reference::assert_generated;
+
 use super::Config;
 
 fn shown(config: &Config, name: &str) -> String {

@@ -5,8 +5,6 @@ use std::{env, fs};
 use crate::config::table::{DIRECTIVES, Directive};
 use crate::config::{Config, Flags, SETTINGS, Setting, Support};
 
-const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/configuration.md");
-
 /// The end of the part that is written by hand.
 const MARKER: &str = "-->\n";
 
@@ -63,16 +61,19 @@ fn reference() -> String {
     .concat()
 }
 
+/// Checks the generated part of a page in `docs`, having written it if `KERMES_BLESS` is 1.
+pub fn assert_generated(page: &str, generated: &str) {
+    let path = format!("{}/docs/{page}", env!("CARGO_MANIFEST_DIR"));
+    let text = fs::read_to_string(&path).unwrap();
+    let (introduction, found) = text.split_once(MARKER).unwrap();
+    if env::var_os("KERMES_BLESS").is_some_and(|value| value == "1") {
+        fs::write(&path, [introduction, MARKER, generated].concat()).unwrap();
+    } else {
+        assert!(found == generated, "{path} is stale: run this test with KERMES_BLESS=1");
+    }
+}
+
 #[test]
 fn the_reference_follows_the_table() {
-    let page = fs::read_to_string(PATH).unwrap();
-    let (introduction, _) = page.split_once(MARKER).unwrap();
-    let wanted = [introduction, MARKER, &reference()].concat();
-    if env::var_os("KERMES_BLESS").is_some_and(|value| value == "1") {
-        fs::write(PATH, &wanted).unwrap();
-    }
-    assert!(
-        fs::read_to_string(PATH).unwrap() == wanted,
-        "{PATH} is stale: run this test with KERMES_BLESS=1"
-    );
+    assert_generated("configuration.md", &reference());
 }
