@@ -11,6 +11,8 @@ use crate::sys::{self, UnixMicros};
 #[derive(Clone, Debug)]
 pub struct Log {
     level: LogLevel,
+    /// `M` for a primary and `S` for a replica.
+    role: char,
     /// Standard output if `None`.
     file: Option<PathBuf>,
     syslog: Option<Syslog>,
@@ -35,6 +37,7 @@ impl Log {
         });
         Self {
             level: config.loglevel,
+            role: if config.replicaof.is_some() { 'S' } else { 'M' },
             file: config.logfile.as_ref().map(|file| config.dir.join(file)),
             syslog,
         }
@@ -71,8 +74,8 @@ impl Log {
             LogLevel::Notice => '*',
             LogLevel::Warning | LogLevel::Nothing => '#',
         };
-        let mut line =
-            format!("{}:M {} {mark} ", std::process::id(), sys::local_time(UnixMicros::now().millis()));
+        let time = sys::local_time(UnixMicros::now().millis());
+        let mut line = format!("{}:{} {time} {mark} ", std::process::id(), self.role);
         let prefix_len = line.len();
         // A message may quote a client, who must not be able to forge a line or steer a terminal.
         for character in message.to_string().chars() {

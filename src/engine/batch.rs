@@ -59,7 +59,10 @@ impl Batch {
 
     /// Whether the engine has anything to do with it.
     pub fn has_work(&self) -> bool {
-        !self.input.is_empty() || self.failure.is_some() || self.is_stranger.get()
+        !self.input.is_empty()
+            || self.failure.is_some()
+            || self.is_stranger.get()
+            || self.certified_name.is_some()
     }
 
     /// Forgets the requests that have run, and keeps the start of the next.

@@ -6,9 +6,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use super::client::State;
+use super::command::Flag;
 use super::request::OwnedRequest;
 use super::roster::registration_bytes;
-use super::{ClientId, Conditions, Context, Error, ReplyMode, Request};
+use super::{ClientId, Conditions, Context, Ending, Error, ReplyMode, Request};
 use crate::collections::Key;
 use crate::keyspace::{Change, DbIndex, Journal, Listener};
 use crate::resp::Reply;
@@ -218,9 +219,26 @@ impl<S> Context<'_, S> {
         }
     }
 
-    /// Ends a client's wait with `error`, or else as a time-out. False if it was not waiting.
-    pub fn unblock(&mut self, client: ClientId, error: Option<Error>) -> bool {
-        let Some((ticket, wait)) = self.core.blocked.waits.remove(&client) else { return false };
+    /// As `unblock`, on another client's word. False unless it is in a command that can time out.
+    pub fn interrupt(&mut self, client: ClientId, error: Option<Error>) -> bool {
+        let command = self.core.blocked.waits.get(&client).and_then(|(_, wait)| wait.request.command);
+        if !command.is_some_and(|command| self.table[command].flags.contains(Flag::Blocking)) {
+            return false;
+        }
+        match (&mut self.core.clients[client].waits_until, error) {
+            // Such a request words its own time-out.
+            (Some(until), None) => {
+                *until = UnixMillis(0);
+                self.run_again(client);
+            }
+            (_, error) => self.unblock(client, error),
+        }
+        true
+    }
+
+    /// Ends any wait of a client with `error`, or else as a time-out.
+    pub fn unblock(&mut self, client: ClientId, error: Option<Error>) {
+        let Some((ticket, wait)) = self.core.blocked.waits.remove(&client) else { return };
         self.answer(client, |context, reply| match &error {
             Some(error) => context.core.stats.report_error(error, reply),
             None => reply.null_array(),
@@ -230,7 +248,6 @@ impl<S> Context<'_, S> {
         }
         self.count_call(client, &wait);
         self.resume(client, ticket, &wait);
-        true
     }
 
     /// Runs `work` with the reply of a blocked client, who may have turned its replies off.
@@ -279,15 +296,18 @@ impl<S> Context<'_, S> {
         }
         // What is popped for a client that has gone would be lost. A stream keeps its entries.
         if kind != Some(Kind::Stream) && !self.host.is_connected(client) {
-            self.core.blocked.forget(client, &mut self.db.journal);
-            return self.core.clients.end(client, super::Ending::AfterReplies);
+            return self.close(client, Ending::AfterReplies);
         }
+        self.run_again(client);
+        self.core.stream.finish_unit();
+    }
+
+    fn run_again(&mut self, client: ClientId) {
         let (ticket, wait) = self.core.blocked.waits.remove(&client).expect("it was just seen");
         self.core.timer.read();
         let again = self.answer(client, |context, reply| {
             wait.request.lend(|request| context.execute_again(client, request, reply))
         });
-        self.core.stream.finish_unit();
         if let Some(again) = again {
             self.core.blocked.retries.remove(&(wait.retry, ticket));
             self.core.blocked.keep(client, ticket, Wait { retry: again.retry, ..wait });

@@ -107,6 +107,8 @@ pub enum State {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
     AfterReplies,
+    /// It gets what its socket takes now, since it may never read the rest.
+    AfterOneWrite,
     AtOnce,
 }
 
@@ -133,7 +135,7 @@ pub struct Client {
     pub habits: Habits,
     pub commands_run: u64,
     pub pipelines: Pipelines,
-    pub(super) bytes_out_at_last_round: u64,
+    pub(super) traffic_at_last_round: u64,
     pub(super) modes: Modes,
     /// `None` for the server itself, and for its primary, whom no rule binds.
     user: Option<Arc<User>>,
@@ -146,6 +148,7 @@ pub struct Client {
     /// The size of its last replies, which the next ones tend to have too.
     reply_bytes_hint: u32,
     awaits_delivery: bool,
+    is_held: bool,
     pub(super) receipt: Receipt,
 }
 
@@ -183,8 +186,9 @@ impl Client {
         matches!(self.peer, Peer::Internal)
     }
 
-    pub(super) fn is_ending_at_once(&self) -> bool {
-        self.state == State::Ending(Ending::AtOnce)
+    /// Whether its connection closes in this turn, whatever it does.
+    pub fn is_as_good_as_gone(&self) -> bool {
+        matches!(self.state, State::Ending(Ending::AfterOneWrite | Ending::AtOnce))
     }
 
     /// What is yet to be handed to the host.
@@ -268,6 +272,8 @@ pub struct Output {
     /// How much may stay unsent before the client is cut off.
     pub limit: OutputLimit,
     pub ending: Option<Ending>,
+    /// Nothing may leave until a later output says otherwise. It counts against the limit all the same.
+    pub is_held: bool,
     /// The host is to call [`Guest::confirm_delivery`](super::Guest::confirm_delivery) once all has left.
     pub wants_receipt: bool,
 }
@@ -339,7 +345,10 @@ impl Clients {
 
     pub fn release_replies(&mut self) {
         self.holds_next_delivery = false;
-        self.awaiting_delivery.append(&mut self.held);
+        for id in std::mem::take(&mut self.held) {
+            self[id].is_held = false;
+            self.schedule_delivery(id);
+        }
     }
 
     pub(super) fn resume(&mut self, id: ClientId) {
@@ -376,7 +385,7 @@ impl Clients {
             habits: Habits::empty(),
             commands_run: 0,
             pipelines: Pipelines::default(),
-            bytes_out_at_last_round: 0,
+            traffic_at_last_round: 0,
             modes: Modes::empty(),
             user: None,
             transaction: None,
@@ -386,6 +395,7 @@ impl Clients {
             reply: Reply::default(),
             reply_bytes_hint: 0,
             awaits_delivery: false,
+            is_held: false,
             receipt: Receipt::None,
         }));
         id
@@ -394,8 +404,8 @@ impl Clients {
     pub(super) fn remove(&mut self, id: ClientId) {
         if self[id].awaits_delivery {
             self.awaiting_delivery.retain(|&other| other != id);
-            self.held.retain(|&other| other != id);
         }
+        self.held.retain(|&other| other != id);
         self.resumed.retain(|&other| other != id);
         let client = self.slots[id.index()].take().expect("a connected client");
         self.by_serial.remove(&client.serial);
@@ -434,12 +444,13 @@ impl Clients {
         default_user: &User,
         deliver: &mut dyn FnMut(ClientId, Output),
     ) {
-        if std::mem::take(&mut self.holds_next_delivery) {
-            self.held.append(&mut self.awaiting_delivery);
-        }
+        let holds = std::mem::take(&mut self.holds_next_delivery);
         for id in self.awaiting_delivery.drain(..) {
             let client = self.slots[id.index()].as_mut().expect("a removed client awaits nothing");
             client.awaits_delivery = false;
+            if holds && !std::mem::replace(&mut client.is_held, true) {
+                self.held.push(id);
+            }
             let ending = if let State::Ending(ending) = client.state { Some(ending) } else { None };
             let limits = &config.client_output_buffer_limit;
             let limit = match client.modes {
@@ -456,7 +467,8 @@ impl Clients {
                 client.receipt = Receipt::Awaited;
             }
             client.reply_bytes_hint = client.reply.copied_len().min(Self::REPLY_BYTES_HINT_MAX) as u32;
-            deliver(id, Output { reply: client.reply.take(), limit, ending, wants_receipt });
+            let (reply, is_held) = (client.reply.take(), client.is_held);
+            deliver(id, Output { reply, limit, ending, is_held, wants_receipt });
         }
     }
 

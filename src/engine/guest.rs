@@ -185,10 +185,16 @@ impl<S> Context<'_, S> {
         self.core.clients.remove(client);
     }
 
-    /// Closes the connection of a client that is running no command. Nothing is popped for it meanwhile.
-    pub fn expel(&mut self, client: ClientId) {
+    /// Has the host close a connection. Nothing is popped for its client meanwhile, nor published to it.
+    #[cold]
+    pub fn close(&mut self, client: ClientId, ending: Ending) {
         self.forget_client(client);
-        self.core.clients.end(client, Ending::AtOnce);
+        self.core.clients.end(client, ending);
+    }
+
+    /// Closes the connection of a client that is running no command.
+    pub fn expel(&mut self, client: ClientId) {
+        self.close(client, Ending::AtOnce);
         if self.core.clients[client].modes().contains(Modes::PRIMARY) {
             self.host.uplink().into_iter().for_each(Uplink::close);
         }
@@ -196,11 +202,7 @@ impl<S> Context<'_, S> {
 
     /// Closes a connection on the word of `caller`, who gets its reply first if it is its own.
     pub fn dismiss(&mut self, client: ClientId, caller: ClientId) {
-        if client == caller {
-            self.core.clients.end(client, Ending::AfterReplies)
-        } else {
-            self.expel(client)
-        }
+        if client == caller { self.close(client, Ending::AfterReplies) } else { self.expel(client) }
     }
 
     fn forget_client(&mut self, client: ClientId) {

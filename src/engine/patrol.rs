@@ -60,9 +60,10 @@ impl<S> Context<'_, S> {
             self.core.clients.schedule_delivery(id);
         }
         let client = &mut self.core.clients[id];
-        let has_read =
-            std::mem::replace(&mut client.bytes_out_at_last_round, vitals.bytes_out) != vitals.bytes_out;
-        if has_read && vitals.unsent_bytes > 0 {
+        let traffic = vitals.bytes_in + vitals.bytes_out;
+        let has_moved = std::mem::replace(&mut client.traffic_at_last_round, traffic) != traffic;
+        // A long request or reply is on its way, however slowly.
+        if has_moved && vitals.input_bytes + vitals.unsent_bytes > 0 {
             client.last_active = now;
         }
         let may_be_silent = matches!(client.state, State::Waiting | State::CatchingUp)
@@ -111,7 +112,7 @@ impl<S> Context<'_, S> {
         let counted = core
             .clients
             .iter()
-            .filter(|(_, client)| !client.is_ending_at_once() && !client.modes.intersects(REPLICATING));
+            .filter(|(_, client)| !client.is_as_good_as_gone() && !client.modes.intersects(REPLICATING));
         let mut weights: Vec<_> = counted.map(|(id, _)| (core.footprint_of(id, self.host), id)).collect();
         let mut total: usize = weights.iter().map(|(bytes, _)| bytes).sum();
         if total <= limit {

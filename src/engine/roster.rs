@@ -99,6 +99,7 @@ fn flags(core: &Core, id: ClientId) -> String {
         ('R', tracker.is_some_and(|tracker| tracker.redirect_is_broken)),
         ('B', tracker.is_some_and(|tracker| tracker.mode == TrackingMode::Broadcast)),
         ('d', core.watches.is_touched(id)),
+        ('c', client.is_ending()),
         ('U', matches!(client.peer, Peer::Unix)),
         ('e', client.habits.contains(Habits::NO_EVICT)),
         ('T', client.habits.contains(Habits::NO_TOUCH)),

@@ -100,6 +100,8 @@ pub struct Totals<N = u64> {
 impl Stats {
     /// Scripts can invent codes without end.
     const ERROR_CODES_MAX: usize = 128;
+    /// And codes of any length.
+    const ERROR_CODE_BYTES_MAX: usize = 30;
     const SAMPLE_INTERVAL: Duration = Duration::from_millis(100);
     const SAMPLES: usize = 16;
 
@@ -132,10 +134,12 @@ impl Stats {
     pub fn report_error(&mut self, error: &Error, reply: &mut Reply) {
         reply.error(error.text());
         self.error_replies += 1;
-        if let Some(count) = self.errors_by_code.get_mut(error.code()) {
+        let is_code = |word: &&[u8]| word.len() <= Self::ERROR_CODE_BYTES_MAX && *word != error.text();
+        let code = Some(error.code()).filter(is_code).unwrap_or(b"ERR");
+        if let Some(count) = self.errors_by_code.get_mut(code) {
             *count += 1;
         } else if self.errors_by_code.len() < Self::ERROR_CODES_MAX {
-            self.errors_by_code.insert(error.code().into(), 1);
+            self.errors_by_code.insert(code.into(), 1);
         }
     }
 

@@ -174,15 +174,14 @@ impl<S> Context<'_, S> {
         };
         self.core.stats.report_error(&text, reply);
         self.core.log.verbose(format_args!("Protocol error ({error}) from {}", self.core.clients[id].peer));
-        self.core.clients.end(id, Ending::AfterReplies);
+        self.close(id, Ending::AfterReplies);
     }
 
     pub(super) fn cut_off_for_input(&mut self, id: ClientId) {
         let peer = self.core.clients[id].peer;
         self.core.log.warning(format_args!("Closing client that reached max query buffer length: {peer}"));
         self.core.stats.input_limit_disconnections += 1;
-        self.core.blocked.forget(id, &mut self.db.journal);
-        self.core.clients.end(id, Ending::AfterReplies);
+        self.close(id, Ending::AfterOneWrite);
     }
 
     pub fn read_clock(&mut self) {

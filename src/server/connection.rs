@@ -158,15 +158,17 @@ impl Connection {
         }
         self.ends_after_replies = output.ending.is_some();
         self.wants_receipt |= output.wants_receipt;
+        self.outbox.is_held = output.is_held;
         self.outbox.push(output.reply);
         if self.outbox.exceeds(output.limit) {
             return Err(Departure::OutputLimit);
         }
-        if !self.interest.is_writable() {
-            return self.flush(registry, meter);
+        if self.interest.is_writable() {
+            self.endpoint.show_output(&self.outbox);
+        } else {
+            self.flush(registry, meter)?;
         }
-        self.endpoint.show_output(&self.outbox);
-        Ok(())
+        if output.ending == Some(Ending::AfterOneWrite) { Err(Departure::Closed) } else { Ok(()) }
     }
 
     pub fn flush(&mut self, registry: &Registry, meter: &Meter) -> Result<(), Departure> {
@@ -176,11 +178,11 @@ impl Connection {
             Some(tls) => tls.send(&[], wire).and_then(|_| self.outbox.flush(|pieces| tls.send(pieces, wire))),
         };
         self.endpoint.show_output(&self.outbox);
-        let is_drained = self.outbox.is_empty() && self.tls.as_ref().is_none_or(|tls| !tls.has_unsent());
-        if written.is_err() || self.ends_after_replies && is_drained {
+        let is_full = self.outbox.has_work() || self.tls.as_ref().is_some_and(|tls| tls.has_unsent());
+        if written.is_err() || self.ends_after_replies && !is_full && self.outbox.is_empty() {
             return Err(Departure::Closed);
         }
-        let interest = if is_drained { Interest::READABLE } else { Interest::READABLE | Interest::WRITABLE };
+        let interest = if is_full { Interest::READABLE | Interest::WRITABLE } else { Interest::READABLE };
         if std::mem::replace(&mut self.interest, interest) != interest {
             let token = Source::Connection(self.id).into();
             registry

@@ -21,11 +21,17 @@ pub struct Outbox {
     /// How much of the queued replies refers to stored values.
     shared: usize,
     over_soft_limit_since: Option<Instant>,
+    /// Nothing is written meanwhile.
+    pub is_held: bool,
 }
 
 impl Outbox {
     pub fn is_empty(&self) -> bool {
         self.unsent == 0
+    }
+
+    pub fn has_work(&self) -> bool {
+        !self.is_empty() && !self.is_held
     }
 
     pub fn len(&self) -> usize {
@@ -53,7 +59,7 @@ impl Outbox {
 
     /// Writes until nothing is left or `write` takes less than it is offered.
     pub fn flush(&mut self, mut write: impl FnMut(&[IoSlice]) -> io::Result<usize>) -> io::Result<()> {
-        while !self.is_empty() {
+        while self.has_work() {
             let (written, offered) = match self.pieces().next() {
                 Some(only) if only.len() == self.unsent => (write(&[IoSlice::new(only)])?, self.unsent),
                 _ => {

@@ -1,17 +1,9 @@
 //! Connections that are closed for being idle, for not reading, or for holding too much.
 
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::support::{Client, Program, Server, encode};
-
-fn await_field(client: &mut Client, field: &str, value: &str) {
-    let deadline = Instant::now() + Duration::from_secs(20);
-    while client.info(field).unwrap() != value {
-        assert!(Instant::now() < deadline, "{field} never became {value}");
-        thread::sleep(Duration::from_millis(20));
-    }
-}
 
 /// More than a socket holds.
 fn large_value() -> String {
@@ -24,7 +16,7 @@ fn a_subscriber_over_its_soft_limit_goes_even_if_nothing_more_is_sent() {
     let (mut admin, mut deaf) = (server.connect(), server.connect());
     deaf.call(&["SUBSCRIBE", "news"]);
     admin.call(&["PUBLISH", "news", &large_value()]);
-    await_field(&mut admin, "client_output_buffer_limit_disconnections", "1");
+    admin.wait_for_info("client_output_buffer_limit_disconnections", "1");
 }
 
 #[test]
@@ -32,7 +24,7 @@ fn an_idle_client_goes_even_if_it_has_replies_to_read() {
     let server = Server::start(&Program::kermes(), &["--timeout", "1"]);
     let mut deaf = server.connect();
     deaf.send_raw(&encode(&["ECHO", &large_value()])).unwrap();
-    await_field(&mut server.connect(), "connected_clients", "1");
+    server.connect().wait_for_info("connected_clients", "1");
 }
 
 #[test]
@@ -53,8 +45,47 @@ fn the_heaviest_clients_are_evicted_unless_they_have_asked_to_be_spared() {
         queue(&mut spared, 5).unwrap();
         queue(&mut light, 1).unwrap();
         _ = queue(&mut heavy, 4);
-        await_field(&mut admin, "evicted_clients", "1");
+        admin.wait_for_info("evicted_clients", "1");
         assert!(heavy.read().is_err());
         assert_eq!((spared.call(&["EXEC"]).items().len(), light.call(&["EXEC"]).items().len()), (50, 10));
     }
+}
+
+#[test]
+fn a_client_that_is_slowly_sending_one_request_is_not_idle() {
+    let server = Server::start(&Program::kermes(), &["--timeout", "2"]);
+    let (mut slow, mut idle) = (server.connect(), server.connect());
+    slow.send_raw(b"PING\r\n*2\r\n$4\r\nECHO\r\n$100000\r\n").unwrap();
+    slow.read().unwrap();
+    idle.call(&["PING"]);
+    let (mut admin, mut sent) = (server.connect(), 0);
+    while !admin.call(&["CLIENT", "LIST", "ID", "2"]).text().is_empty() {
+        slow.send_raw(b"x").unwrap();
+        sent += 1;
+        thread::sleep(Duration::from_millis(20));
+    }
+    slow.send_raw(&vec![b'x'; 100_002 - sent]).unwrap();
+    assert_eq!(slow.read().unwrap().bytes().len(), 100_000);
+}
+
+#[test]
+fn a_client_over_its_input_limit_goes_even_if_it_has_replies_to_read() {
+    let server = Server::start(&Program::kermes(), &["--client-query-buffer-limit", "30mb"]);
+    let (mut admin, mut deaf) = (server.connect(), server.connect());
+    deaf.send_raw(&[&encode(&["ECHO", &large_value()])[..], b"*1\r\n$40000000\r\n"].concat()).unwrap();
+    admin.wait_for_info("client_query_buffer_limit_disconnections", "1");
+    admin.wait_for_info("connected_clients", "1");
+}
+
+#[test]
+fn a_client_that_has_quit_but_does_not_read_gets_nothing_more_and_can_be_killed() {
+    let server = Server::start(&Program::kermes(), &[]);
+    let (mut admin, mut deaf) = (server.connect(), server.connect());
+    deaf.call(&["SUBSCRIBE", "news"]);
+    admin.call(&["PUBLISH", "news", &large_value()]);
+    deaf.send_raw(b"QUIT\r\n").unwrap();
+    admin.wait_for_info("pubsub_clients", "0");
+    assert!(admin.call(&["CLIENT", "LIST"]).text().contains(" flags=c "));
+    assert_eq!(admin.call(&["CLIENT", "KILL", "ID", "2"]).integer(), 1);
+    admin.wait_for_info("connected_clients", "1");
 }

@@ -202,3 +202,15 @@ fn readers_that_have_left_do_not_pile_up_under_a_tracked_key() {
     writer.call(&["SET", "key", "value"]);
     assert_eq!(staying.read().unwrap(), ">2\r\n$10\r\ninvalidate\r\n*1\r\n$3\r\nkey\r\n");
 }
+
+#[test]
+fn unblocking_makes_a_wait_for_replicas_answer_as_at_its_time_out() {
+    let server = Server::start(&Program::kermes(), &[]);
+    let (mut waiter, mut admin) = (server.connect(), server.connect());
+    for (request, answer) in [("WAIT 1 0\r\n", ":0\r\n"), ("WAITAOF 0 1 0\r\n", "*2\r\n:0\r\n:0\r\n")] {
+        waiter.send_raw(request.as_bytes()).unwrap();
+        admin.wait_for_info("blocked_clients", "1");
+        assert_eq!(admin.call(&["CLIENT", "UNBLOCK", "1"]).integer(), 1);
+        assert_eq!(waiter.read().unwrap(), answer);
+    }
+}

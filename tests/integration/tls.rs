@@ -108,6 +108,19 @@ fn a_certificate_can_log_its_client_in() {
 }
 
 #[test]
+fn a_certificate_logs_its_client_in_even_if_the_default_user_is_open() {
+    let (_server, mut admin, port) = start("1");
+    admin.call(&["CONFIG", "SET", "tls-auth-clients-user", "CN"]);
+    admin.call(&["ACL", "SETUSER", "second", "on", "+acl|whoami"]);
+    let mut stream = connect(port, Some("second"));
+    // The handshake ends in a read that holds no request.
+    let StreamOwned { conn, sock } = stream.get_mut();
+    conn.complete_io(sock).unwrap();
+    admin.call(&["PING"]);
+    assert_eq!(call(&mut stream, b"ACL WHOAMI\r\n").unwrap().text(), "second");
+}
+
+#[test]
 fn certificates_change_for_new_connections_and_only_if_they_are_sound() {
     let (server, mut admin, port) = start("3");
     let presented = || {

@@ -45,7 +45,7 @@ pub fn unblock(call: &mut Call) -> Outcome {
         _ => return Err(BAD_UNBLOCK_REASON),
     };
     let target = call.core.clients.with_serial(Serial(args::integer(call.args[2])?.cast_unsigned()));
-    let was_blocked = target.is_some_and(|client| call.nested().0.unblock(client, error));
+    let was_blocked = target.is_some_and(|client| call.nested().0.interrupt(client, error));
     call.reply.flag(was_blocked);
     Ok(())
 }

@@ -268,7 +268,8 @@ fn reset(call: &mut Call) -> Outcome {
 }
 
 fn quit(call: &mut Call) -> Outcome {
-    call.core.clients.end(call.client, Ending::AfterReplies);
+    let client = call.client;
+    call.nested().0.close(client, Ending::AfterReplies);
     call.reply.ok();
     Ok(())
 }

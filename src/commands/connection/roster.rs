@@ -80,7 +80,7 @@ impl<'a> Filter<'a> {
     /// Oldest first.
     fn pick(&self, call: &Call) -> Vec<ClientId> {
         let is_picked = |&(id, client): &(ClientId, &Client)| {
-            !client.is_ending()
+            !client.is_as_good_as_gone()
                 && self.spared != Some(id)
                 && self.serial.is_none_or(|serial| serial == client.serial)
                 && self.role.is_none_or(|role| role == Role::of(client))

@@ -111,7 +111,7 @@ fn server(call: &Call, report: &mut Report) {
     report.field("process_id", std::process::id());
     report.field("process_supervised", config.supervised.in_force());
     report.field("run_id", &identity.run_id);
-    report.field("tcp_port", config.port);
+    report.field("tcp_port", if config.port == 0 { config.tls_port } else { config.port });
     report.field("server_time_usec", call.host.now().0);
     if let Some(shutdown) = &call.services.replication.shutdown {
         report.field("shutdown_in_milliseconds", shutdown.until.since(call.db.now()).as_millis());

@@ -54,7 +54,7 @@ macro_rules! security { ($($earlier:tt)*) => { rows! { $($earlier)*
     InEffect tls_prefer_server_ciphers: bool = false, YesNo;
     /// Let clients resume TLS sessions.
     InEffect tls_session_caching: bool = true, YesNo;
-    /// TLS sessions kept for resuming; 0 is no limit.
+    /// TLS sessions kept for resuming; 0 keeps the most, which is 2^20.
     InEffect tls_session_cache_size: usize = 20 << 10, Integer(0, INT_MAX);
     /// Seconds for which a TLS session can be resumed.
     Ignored(SESSIONS_BY_COUNT) tls_session_cache_timeout: u64 = 300, Integer(0, INT_MAX);

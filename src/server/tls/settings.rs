@@ -14,6 +14,9 @@ use rustls::{RootCertStore, ServerConfig, SupportedCipherSuite, SupportedProtoco
 
 use crate::config::{ClientCertificates, Config};
 
+/// The cache sets its room aside at once.
+const SESSIONS_MAX: usize = 1 << 20;
+
 #[derive(Debug, thiserror::Error)]
 #[error("{setting}: {reason}")]
 pub struct TlsError {
@@ -60,8 +63,9 @@ pub fn server_config(config: &Config) -> Result<Option<Arc<ServerConfig>>, TlsEr
         .map_err(blame("tls-key-file"))?;
     tls.ignore_client_order = config.tls_prefer_server_ciphers;
     tls.session_storage = match (config.tls_session_caching, config.tls_session_cache_size) {
-        (true, size @ 1..) => ServerSessionMemoryCache::new(size.min(1 << 20)),
-        _ => Arc::new(NoServerSessionStorage {}),
+        (true, size @ 1..SESSIONS_MAX) => ServerSessionMemoryCache::new(size),
+        (true, _) => ServerSessionMemoryCache::new(SESSIONS_MAX),
+        (false, _) => Arc::new(NoServerSessionStorage {}),
     };
     Ok(Some(Arc::new(tls)))
 }
@@ -113,11 +117,17 @@ pub(super) fn authorities(config: &Config) -> Result<RootCertStore, TlsError> {
 pub(super) fn versions(config: &Config) -> Result<Vec<&'static SupportedProtocolVersion>, TlsError> {
     let names = config.tls_protocols.as_deref().unwrap_or("TLSv1.2 TLSv1.3").split_whitespace();
     let version = |name: &str| match name.to_ascii_lowercase().as_str() {
-        "tlsv1.2" => Ok(&TLS12),
-        "tlsv1.3" => Ok(&TLS13),
-        _ => Err(format!("only TLSv1.2 and TLSv1.3 are offered, not {name}")),
+        // Allowing them obliges nobody to offer them.
+        "tlsv1" | "tlsv1.1" => None,
+        "tlsv1.2" => Some(Ok(&TLS12)),
+        "tlsv1.3" => Some(Ok(&TLS13)),
+        _ => Some(Err(format!("{name} is no version of TLS"))),
     };
-    names.map(version).collect::<Result<_, _>>().map_err(blame("tls-protocols"))
+    let versions = names.filter_map(version).collect::<Result<Vec<_>, _>>();
+    let some = |versions: Vec<_>| Some(versions).filter(|it| !it.is_empty());
+    versions
+        .and_then(|versions| some(versions).ok_or_else(|| "only TLSv1.2 and TLSv1.3 are offered".into()))
+        .map_err(blame("tls-protocols"))
 }
 
 /// The cipher suites, narrowed to those that the settings list, and in their order.
@@ -135,18 +145,39 @@ pub(super) fn provider(config: &Config) -> Result<CryptoProvider, TlsError> {
     Ok(provider)
 }
 
+/// Reads the common forms of OpenSSL's lists, and like OpenSSL passes over the names that it lacks.
 fn choose(
     list: Option<&str>,
     offered: Vec<SupportedCipherSuite>,
 ) -> Result<Vec<SupportedCipherSuite>, String> {
     let Some(list) = list else { return Ok(offered) };
-    let find = |name: &str| {
-        offered.iter().copied().find(|&suite| openssl_name(suite) == name).ok_or_else(|| {
-            let names: Vec<_> = offered.iter().copied().map(openssl_name).collect();
-            format!("'{name}' is not one of {}", names.join(", "))
-        })
-    };
-    list.split(':').map(find).collect()
+    let (mut chosen, mut banned) = (Vec::new(), Vec::new());
+    for word in list.split([':', ',', ' ']) {
+        let named = |terms| offered.iter().copied().filter(move |&suite| is_named_by(terms, suite));
+        match word.split_at_checked(1) {
+            Some(("!", terms)) => banned.extend(named(terms)),
+            Some(("-", terms)) => chosen.retain(|&suite| !is_named_by(terms, suite)),
+            _ => chosen.extend(Vec::from_iter(named(word).filter(|suite| !chosen.contains(suite)))),
+        }
+    }
+    chosen.retain(|suite| !banned.contains(suite));
+    if chosen.is_empty() {
+        let names = Vec::from_iter(offered.into_iter().map(openssl_name));
+        return Err(format!("it allows none of {}", names.join(", ")));
+    }
+    Ok(chosen)
+}
+
+/// Each of the `terms`, between plus signs, is a suite or a class of them.
+fn is_named_by(terms: &str, suite: SupportedCipherSuite) -> bool {
+    let name = openssl_name(suite);
+    terms.split('+').all(|term| match term {
+        "DEFAULT" | "ALL" | "HIGH" | "TLSv1.2" | "ECDH" | "EECDH" | "kECDHE" | "kEECDH" => true,
+        "ECDHE" | "ECDSA" | "AES" | "AES128" | "AES256" | "CHACHA20" => name.contains(term),
+        "AESGCM" => name.contains("GCM"),
+        "aRSA" | "aECDSA" => name.contains(&term[1..]),
+        _ => name == term,
+    })
 }
 
 fn openssl_name(suite: SupportedCipherSuite) -> String {
@@ -156,5 +187,26 @@ fn openssl_name(suite: SupportedCipherSuite) -> String {
         None => [("TLS_", ""), ("_WITH", ""), ("AES_", "AES"), ("POLY1305_SHA256", "POLY1305"), ("_", "-")]
             .into_iter()
             .fold(name, |name, (from, to)| name.replace(from, to)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cipher_lists_choose_as_in_openssl() {
+        let chosen = |list: &str| {
+            let config = Config { tls_ciphers: Some(list.into()), ..Config::default() };
+            let names = provider(&config).ok()?.cipher_suites.into_iter().map(openssl_name);
+            Some(Vec::from_iter(names.filter(|name| !name.starts_with("TLS_"))))
+        };
+        assert_eq!(chosen("DEFAULT:!MEDIUM").unwrap().len(), 6);
+        assert_eq!(chosen("HIGH:!aNULL:!MD5:!RSA").unwrap().len(), 6);
+        assert_eq!(
+            chosen("DHE-RSA-AES128-GCM-SHA256:aRSA+CHACHA20:!AES128:EECDH+AESGCM:-ECDSA").unwrap(),
+            ["ECDHE-RSA-CHACHA20-POLY1305", "ECDHE-RSA-AES256-GCM-SHA384"]
+        );
+        assert_eq!(chosen("AES256-SHA"), None);
     }
 }

@@ -114,3 +114,21 @@ fn a_sync_that_fails_after_a_failed_write_stops_the_rewrite_that_counts_on_it() 
     drop(server);
     assert_eq!(disk.value_after_start(LOGGED, "key").unwrap(), "3");
 }
+
+#[test]
+fn a_client_whose_replies_are_held_can_still_be_closed() {
+    for is_killed in [false, true] {
+        let disk = Disk::new();
+        let (mut server, mut writer, mut admin) = start_on_faulty(&disk, "always");
+        admin.call(&["CONFIG", "SET", "client-output-buffer-limit", "normal 1mb 0 0"]);
+        say(&mut writer, "SETRANGE large 100000 x");
+        fail_a_write(&mut server, &mut writer);
+        if is_killed {
+            assert_eq!(say(&mut admin, "CLIENT KILL TYPE normal").integer(), 1);
+        } else {
+            writer.send_raw(&b"GET large\r\n".repeat(20)).unwrap();
+        }
+        admin.wait_for_info("connected_clients", "1");
+        assert!(writer.read().is_err(), "what is not logged is not acknowledged");
+    }
+}
