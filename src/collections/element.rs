@@ -73,10 +73,11 @@ impl PartialOrd for Element<'_> {
     }
 }
 
+/// Without its length, which costs a round of hashing and matters only among other fields.
 impl Hash for Element<'_> {
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.text(&mut Digits::new()).hash(state);
+        state.write(self.text(&mut Digits::new()));
     }
 }
 

@@ -10,6 +10,8 @@
 //! others takes its earliest place, which leaves the most room for the rest. So nothing backtracks,
 //! and the worst case is the text's length times the longest run's.
 
+use super::key::same_bytes;
+
 /// As in Redis, a pattern matches nothing if more stars than this have something after them.
 const INNER_STARS_MAX: usize = 1000;
 
@@ -52,16 +54,18 @@ impl Glob {
     }
 
     /// As in Redis's `KEYS`, only the empty pattern and a lone `*` match the empty string.
+    #[inline]
     pub fn matches(&self, text: &[u8]) -> bool {
         if text.is_empty() {
             return self.is_lone_star || self.literal() == Some(b"");
         }
         let Some((start, text)) = text.split_at_checked(self.prefix.len()) else { return false };
         let has_prefix = match self.case {
-            Case::Exact => start == self.prefix,
+            Case::Exact => same_bytes(start, &self.prefix),
             Case::Ignored => start.eq_ignore_ascii_case(&self.prefix),
         };
-        has_prefix && text.len() >= self.tokens.len() && self.runs_match(text)
+        let takes_any_rest = || self.tokens.is_empty() && !self.stars.is_empty();
+        has_prefix && (takes_any_rest() || text.len() >= self.tokens.len() && self.runs_match(text))
     }
 
     pub fn matches_everything(&self) -> bool {

@@ -64,3 +64,20 @@ impl<'a> Key<'a> {
         Self { bytes, hash }
     }
 }
+
+/// `left == right`, without a call to `memcmp` for keys of the usual lengths.
+#[inline(always)]
+pub(super) fn same_bytes(left: &[u8], right: &[u8]) -> bool {
+    fn same_ends<const N: usize>(left: &[u8], right: &[u8]) -> bool {
+        (left.first_chunk::<N>(), left.last_chunk::<N>()) == (right.first_chunk(), right.last_chunk())
+    }
+    left.len() == right.len()
+        && match left.len() {
+            // An empty slice may point nowhere, and `memcmp` is then very slow.
+            0 => true,
+            4..8 => same_ends::<4>(left, right),
+            8..16 => same_ends::<8>(left, right),
+            16..=32 => same_ends::<16>(left, right),
+            _ => left == right,
+        }
+}

@@ -106,9 +106,32 @@ impl FloatText {
         if !value.is_finite() || value.abs() < 1e17 && value.fract() == 0.0 {
             return Self::new(value);
         }
-        let scientific = format!("{:.16e}", value.abs());
-        let (digits, exponent) = split_scientific(&scientific);
+        Self::with_point(value).unwrap_or_else(|| Self::by_formatting(value))
+    }
+
+    fn by_formatting(value: f64) -> Self {
+        let (digits, exponent) = split_scientific(&format!("{:.16e}", value.abs()));
         Self::general(value < 0.0, &digits, exponent)
+    }
+
+    /// 17 digits of a fraction that needs no exponent. In that range they can be worked out exactly in
+    /// 128 bits, which is ten times as quick as `format!`.
+    fn with_point(value: f64) -> Option<Self> {
+        const FRACTION_BITS: u32 = f64::MANTISSA_DIGITS - 1;
+        let bits = (1e-4..1e15).contains(&value.abs()).then(|| value.abs().to_bits())?;
+        let mantissa = u128::from(bits & ((1 << FRACTION_BITS) - 1) | 1 << FRACTION_BITS);
+        let shift = 1023 + FRACTION_BITS - (bits >> FRACTION_BITS) as u32;
+        let (mut scaled, mut places) = (mantissa, 0);
+        while scaled < 10u128.pow(16) << shift {
+            (scaled, places) = (scaled * 10, places + 1);
+        }
+        let to_even = (1 << (shift - 1)) - 1 + (scaled >> shift & 1);
+        let (mut room, mut text) = ([0; 24], Self { bytes: [0; _], length: 0 });
+        let start = print_fixed_point(((scaled + to_even) >> shift) as u64, places, &mut room);
+        let end = room.iter().rposition(|&byte| byte != b'0')?;
+        text.push(if value < 0.0 { b"-" } else { b"" });
+        text.push(&room[start..end + usize::from(room[end] != b'.')]);
+        Some(text)
     }
 
     /// Lays out up to 17 `digits`, of which the first stands for 10^`exponent`, as `%.17g` does.
@@ -240,6 +263,18 @@ mod tests {
             (f64::INFINITY, "inf"),
         ] {
             assert_eq!(str::from_utf8(&FloatText::with_17_digits(value)), Ok(printed));
+        }
+    }
+
+    #[test]
+    fn both_ways_to_seventeen_digits_agree() {
+        let (least, most) = (1e-4f64.to_bits(), 1e15f64.to_bits());
+        let spread =
+            (0..50_000u64).map(|step| least + step.wrapping_mul(0x9e37_79b9_7f4a_7c15) % (most - least));
+        let near_powers = (-3..15).flat_map(|power| (0..5).map(move |n| 10f64.powi(power).to_bits() + n - 2));
+        let ties = (0..100).map(|n| (1e14 + f64::from(n) / 8.0).to_bits());
+        for value in spread.chain(near_powers).chain(ties).map(f64::from_bits).flat_map(|it| [it, -it]) {
+            assert_eq!(*FloatText::with_point(value).unwrap(), *FloatText::by_formatting(value), "{value}");
         }
     }
 

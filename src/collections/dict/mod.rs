@@ -40,10 +40,10 @@ pub use sample::{Among, Hand, Spot};
 use segment::{Prefix, Seat, Segment, top_bits};
 pub use traverse::{Cursor, Iter};
 
+use super::key::same_bytes;
 use super::{Blob, Hasher, Key, KeyHash};
 use crate::collections::footprint::{Footprint, Progress, array_bytes, extrapolated};
-use crate::sys::Mover;
-use crate::sys::{UnixMillis, prefetch};
+use crate::sys::{Mover, UnixMillis, prefetch};
 
 /// What a dict holds: a pointer to a key and whatever goes with it.
 pub trait Item {
@@ -229,21 +229,6 @@ impl<T: Item> IndexMut<Place> for Dict<T> {
     fn index_mut(&mut self, place: Place) -> &mut T {
         self.segments[place.segment as usize].get_mut(place.seat).expect("a current place")
     }
-}
-
-/// `left == right`, without a call to `memcmp` for keys of the usual lengths.
-#[inline(always)]
-fn same_bytes(left: &[u8], right: &[u8]) -> bool {
-    fn same_ends<const N: usize>(left: &[u8], right: &[u8]) -> bool {
-        (left.first_chunk::<N>(), left.last_chunk::<N>()) == (right.first_chunk(), right.last_chunk())
-    }
-    left.len() == right.len()
-        && match left.len() {
-            4..8 => same_ends::<4>(left, right),
-            8..16 => same_ends::<8>(left, right),
-            16..=32 => same_ends::<16>(left, right),
-            _ => left == right,
-        }
 }
 
 impl<T: Item + Footprint> Footprint for Dict<T> {

@@ -176,10 +176,7 @@ impl SortedSet {
 
 impl Clone for SortedSet {
     fn clone(&self) -> Self {
-        let mut copy = Self::new(*self.hasher());
-        for member in self.range(0..self.len()) {
-            copy.insert(Key::new(member.name()), member.score());
-        }
-        copy
+        let members = self.range(0..self.len()).map(|member| Member::new(member.name(), member.score()));
+        Self::from_members(*self.hasher(), members.collect()).expect("the names are distinct")
     }
 }

@@ -60,14 +60,44 @@ fn arop(call: &mut Call) -> Outcome {
                 None => call.reply.null(),
             }
         }
-        Operation::Sum => reply_with_number(call.reply, cells.filter_map(Number::of).reduce(Number::plus)),
+        Operation::Sum => {
+            reply_with_number(call.reply, combine(cells, i64::checked_add, |sum, next| sum + next))
+        }
         Operation::Extreme(wanted) => {
-            let better =
-                |best: Number, next: Number| if next.compare(best) == Some(wanted) { next } else { best };
-            reply_with_number(call.reply, cells.filter_map(Number::of).reduce(better));
+            let best = combine(
+                cells,
+                |best, next| Some(better(best, next, wanted)),
+                |best, next| better(best, next, wanted),
+            );
+            reply_with_number(call.reply, best);
         }
     }
     Ok(())
+}
+
+/// Folds the cells that are numbers: with `integers` for as long as that gives an answer, and then with `floats`.
+fn combine<'a>(
+    mut cells: impl Iterator<Item = &'a Cell>,
+    integers: impl Fn(i64, i64) -> Option<i64>,
+    floats: impl Fn(LongDouble, LongDouble) -> LongDouble,
+) -> Option<Number> {
+    let mut total = cells.find_map(Number::of)?;
+    loop {
+        let next = match &mut total {
+            Number::Integer(total) => cells.find(|cell| {
+                cell.integer().and_then(|next| integers(*total, next)).map(|new| *total = new).is_none()
+            }),
+            Number::Float(_) => cells.next(),
+        };
+        let Some(cell) = next else { return Some(total) };
+        if let Some(number) = Number::of(cell) {
+            total = Number::Float(floats(total.widened(), number.widened()));
+        }
+    }
+}
+
+fn better<T: PartialOrd>(best: T, next: T, wanted: Ordering) -> T {
+    if next.partial_cmp(&best) == Some(wanted) { next } else { best }
 }
 
 fn reply_with_number(reply: &mut Reply, number: Option<Number>) {
@@ -87,11 +117,7 @@ enum Number {
 impl Number {
     #[inline]
     fn of(cell: &Cell) -> Option<Self> {
-        cell.integer().map(Self::Integer).or_else(|| {
-            let scratch = &mut Scratch::default();
-            let text = cell.text(scratch);
-            read_as_double(text).map(LongDouble::from).or_else(|| LongDouble::parse(text)).map(Self::Float)
-        })
+        cell.integer().map(Self::Integer).or_else(|| float_in(cell).map(Self::Float))
     }
 
     fn widened(self) -> LongDouble {
@@ -108,24 +134,12 @@ impl Number {
             Self::Float(number) => number.truncated(),
         }
     }
+}
 
-    #[inline]
-    fn plus(self, other: Self) -> Self {
-        match (self, other) {
-            (Self::Integer(left), Self::Integer(right)) if let Some(sum) = left.checked_add(right) => {
-                Self::Integer(sum)
-            }
-            _ => Self::Float(self.widened() + other.widened()),
-        }
-    }
-
-    #[inline]
-    fn compare(self, other: Self) -> Option<Ordering> {
-        match (self, other) {
-            (Self::Integer(left), Self::Integer(right)) => Some(left.cmp(&right)),
-            _ => self.widened().partial_cmp(&other.widened()),
-        }
-    }
+fn float_in(cell: &Cell) -> Option<LongDouble> {
+    let scratch = &mut Scratch::default();
+    let text = cell.text(scratch);
+    read_as_double(text).map(LongDouble::from).or_else(|| LongDouble::parse(text))
 }
 
 /// Redis keeps a plain decimal as a double if that prints the same and has two low bits to spare.

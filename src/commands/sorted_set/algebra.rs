@@ -94,14 +94,20 @@ fn or_zero(score: f64) -> f64 {
 
 pub fn union<'a>(inputs: &mut [Input<'a>], aggregate: Aggregate) -> Members<'a> {
     inputs.sort_by_key(Input::len);
-    let mut totals = HashMap::with_capacity(inputs.last().map_or(0, Input::len));
+    // Members stay in the order in which they come, so that little is left to sort.
+    let mut members = Members::with_capacity(inputs.iter().rev().take(2).map(Input::len).sum());
+    let mut indexes = HashMap::with_capacity(members.capacity());
     for input in &*inputs {
         for (name, score) in input.members() {
             let score = or_zero(aggregate.weigh(score, input));
-            totals.entry(name).and_modify(|total| *total = aggregate.fold(*total, score)).or_insert(score);
+            let index = *indexes.entry(name).or_insert(members.len());
+            match members.get_mut(index) {
+                Some((_, total)) => *total = aggregate.fold(*total, score),
+                None => members.push((name, score)),
+            }
         }
     }
-    totals.into_iter().collect()
+    members
 }
 
 /// There must be at least one input.

@@ -117,10 +117,8 @@ impl Footprint for Cell {
 }
 
 #[inline]
-fn join(low: NonZeroU8, bytes: &[u8; 7]) -> u64 {
-    let mut word = [low.get(); 8];
-    word[1..].copy_from_slice(bytes);
-    u64::from_le_bytes(word)
+fn join(low: NonZeroU8, &[a, b, c, d, e, f, g]: &[u8; 7]) -> u64 {
+    u64::from_le_bytes([low.get(), a, b, c, d, e, f, g])
 }
 
 #[inline]

@@ -175,6 +175,16 @@ impl Array {
 }
 
 impl Sliced {
+    /// With `cells` from index 0 on, and the cursor after them.
+    fn of(mut cells: impl ExactSizeIterator<Item = Cell>, slicing: Slicing) -> Self {
+        let (count, mut directory) = (cells.len(), Directory::default());
+        for number in 0..count.div_ceil(slicing.size) {
+            let pairs = (0..=u16::MAX).take(slicing.size).zip(&mut cells);
+            *directory.get_or_insert(number as u64) = Slice::of(pairs.collect(), slicing);
+        }
+        Self { directory, count, end: count as u64, cursor: count as u64, offset_bits: slicing.size.ilog2() }
+    }
+
     /// The number of an index's slice, and its offset there.
     #[inline]
     fn split(&self, index: u64) -> (u64, usize) {

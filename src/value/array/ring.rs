@@ -39,12 +39,17 @@ impl Array {
     /// vacancy, and puts the oldest of them at index 0.
     fn unwind(&mut self, size: u64, tuning: &Tuning) {
         let cursor = self.cursor().checked_sub(1).map_or(self.end(), |newest| newest % self.end() + 1);
-        let positions = self.before(cursor, size.min(self.end())).into_iter().flatten();
-        let kept: Vec<_> = positions.rev().map_while(|index| self.get(index)).collect();
-        let mut unwound = Sliced { cursor: kept.len() as u64, ..Sliced::default() };
-        for (index, cell) in (0..).zip(kept.into_iter().rev()) {
-            unwound.set(index, cell.clone(), tuning.array);
+        let mut kept = Vec::new();
+        for run in self.before(cursor, size.min(self.end())).into_iter().rev() {
+            let unbroken = run.clone().rev().zip(self.range(run.clone()).rev());
+            let count = kept.len();
+            kept.extend(
+                unbroken.map_while(|(wanted, (index, cell))| (index == wanted).then(|| cell.clone())),
+            );
+            if ((kept.len() - count) as u64) < run.end - run.start {
+                break;
+            }
         }
-        *self.sliced_mut() = unwound;
+        *self.sliced_mut() = Sliced::of(kept.into_iter().rev(), tuning.array);
     }
 }

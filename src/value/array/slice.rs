@@ -35,6 +35,15 @@ impl Default for Slice {
 }
 
 impl Slice {
+    /// `pairs` are in the order of their offsets.
+    pub fn of(pairs: Vec<(u16, Cell)>, slicing: Slicing) -> Self {
+        if pairs.len() > slicing.sparse_max {
+            Self::Dense(Window::around(pairs, slicing.size))
+        } else {
+            Self::Sparse(pairs.into())
+        }
+    }
+
     pub fn count(&self) -> usize {
         match self {
             Self::Sparse(pairs) => pairs.len(),
@@ -82,11 +91,7 @@ impl Slice {
         let mut grown = mem::take(pairs).into_vec();
         grown.reserve_exact(1);
         grown.insert(found.start, (offset as u16, cell));
-        *self = if grown.len() > slicing.sparse_max {
-            Self::Dense(Window::around(grown, slicing.size))
-        } else {
-            Self::Sparse(grown.into())
-        };
+        *self = Self::of(grown, slicing);
         true
     }
 

@@ -1,10 +1,11 @@
 //! Intersections, unions and differences. A result is a new set under `key`.
 
 use std::cmp::Reverse;
+use std::ptr;
 
-use super::{LISTPACK, Set};
-use crate::collections::{Digits, Element, Key, listpack};
-use crate::value::{Tuning, Typed};
+use super::{LISTPACK, Set, Table, View};
+use crate::collections::{Blob, Digits, Element, Key, listpack};
+use crate::value::{Entry, Tuning, Typed};
 
 impl Set {
     /// The members that all of `sets` have, found by looking up those of the smallest.
@@ -19,11 +20,20 @@ impl Set {
         if members.len() > tuning.intset_entries || members.iter().any(|member| member.integer().is_none()) {
             result.0.set_packed(LISTPACK, &listpack::EMPTY);
         }
-        result.extended(members, tuning)
+        result.filled(members, tuning)
     }
 
     pub fn union(key: &[u8], sets: &[&Self], tuning: &Tuning) -> Self {
-        Self::new(key).extended(sets.iter().flat_map(|set| set.iter()), tuning)
+        let largest = sets.iter().copied().max_by_key(|set| set.len());
+        // Copying a table hashes nothing.
+        let (start, copied) = match largest.map(Self::view) {
+            Some(View::Table(table)) if needs_table(table.len(), tuning) => {
+                (Self(Entry::boxed(key, Self::KIND, table.clone())), largest)
+            }
+            _ => (Self::new(key), None),
+        };
+        let others = sets.iter().filter(|&&set| copied.is_none_or(|copied| !ptr::eq(copied, set)));
+        start.extended(others.flat_map(|set| set.iter()), tuning)
     }
 
     /// The members of this set that none of `others` has.
@@ -34,13 +44,23 @@ impl Set {
         if lookups <= edits {
             others.sort_by_key(|set| Reverse(set.len()));
             let own = self.iter().filter(|&member| !others.iter().any(|set| set.contains_element(member)));
-            return Self::new(key).extended(own, tuning);
+            return Self::new(key).filled(own.collect(), tuning);
         }
-        let mut result = Self::new(key).extended(self.iter(), tuning);
+        let mut result = Self::union(key, &[self], tuning);
         for member in others.iter().flat_map(|set| set.iter()) {
             result.remove(Key::new(member.text(&mut Digits::new())));
         }
         result
+    }
+
+    /// Puts distinct `members` into an empty set.
+    fn filled(mut self, members: Vec<Element>, tuning: &Tuning) -> Self {
+        if !needs_table(members.len(), tuning) {
+            return self.extended(members, tuning);
+        }
+        let blobs = members.into_iter().map(|member| Blob::new(&[member.text(&mut Digits::new())]));
+        self.0.set_large(Table::from_items(tuning.hasher, blobs).expect("the members are distinct"));
+        self
     }
 
     fn extended<'a>(mut self, members: impl IntoIterator<Item = Element<'a>>, tuning: &Tuning) -> Self {
@@ -49,4 +69,9 @@ impl Set {
         }
         self
     }
+}
+
+/// Whether no small encoding holds so many members, whatever they are.
+fn needs_table(len: usize, tuning: &Tuning) -> bool {
+    len > tuning.intset_entries.max(tuning.set.entries)
 }

@@ -21,7 +21,8 @@ use ref_cast::RefCast;
 
 use super::{Body, BodyMut, Entry, Form, Kind, Prefetch, Tuning, Typed, Value};
 use crate::collections::dict::Cursor;
-use crate::collections::{Digits, Element, Key, SortedSet as Skiplist, listpack};
+use crate::collections::skiplist::Member;
+use crate::collections::{Digits, Element, Key, Listpack, SortedSet as Skiplist, listpack};
 
 /// The lower end of a range, and the upper.
 pub type Bounds<T> = (Bound<T>, Bound<T>);
@@ -33,20 +34,20 @@ pub struct SortedSet(Entry);
 impl SortedSet {
     /// The set of `members`, which have distinct names and are in order.
     pub fn from_sorted(key: &[u8], members: &[(Element, f64)], tuning: &Tuning) -> Self {
-        let mut set = Self::new(key);
-        let longest = members.iter().map(|(name, _)| name.text(&mut Digits::new()).len()).max();
-        if !set.can_pack(members.len(), longest.unwrap_or(0), tuning) {
-            set.unpack(tuning);
+        let mut listpack = Listpack::default();
+        for &(name, score) in members {
+            let name_len = name.text(&mut Digits::new()).len();
+            if !tuning.sorted_set.allows(members.len(), name_len, listpack.as_bytes().len()) {
+                return Self(Entry::boxed(key, Self::KIND, skiplist_of(members.iter().copied(), tuning)));
+            }
+            packed::with_element(score, |score| listpack.append([name, score]));
         }
-        members.iter().for_each(|&(name, score)| set.push(name, score, tuning));
-        set
+        Self(Entry::packed(key, None, Self::KIND, Form::new(0), listpack.as_bytes()))
     }
 
-    /// Puts names and scores in the order of a set.
+    /// Puts names and scores in the order of a set. Runs that are in order already cost little.
     pub fn sort(members: &mut [(Element, f64)]) {
-        members.sort_unstable_by(|left, right| {
-            Scored::new(left.0, left.1).compare(&Scored::new(right.0, right.1))
-        });
+        members.sort_by(|left, right| Scored::new(left.0, left.1).compare(&Scored::new(right.0, right.1)));
     }
 
     #[inline]
@@ -151,16 +152,6 @@ impl SortedSet {
         old_score
     }
 
-    /// Adds a new member that sorts after all the others.
-    fn push(&mut self, name: Element, score: f64, tuning: &Tuning) {
-        let digits = &mut Digits::new();
-        let name = name.text(digits);
-        match self.make_room(name, tuning) {
-            Either::Left(mut packed) => packed.push(name, score),
-            Either::Right(large) => _ = large.insert(Key::new(name), score),
-        }
-    }
-
     /// Returns whether `name` was a member.
     #[inline]
     pub fn remove(&mut self, name: Key) -> bool {
@@ -187,10 +178,7 @@ impl SortedSet {
     /// Leaves the listpack, whatever the size.
     pub fn unpack(&mut self, tuning: &Tuning) {
         if !self.0.is_boxed() {
-            let mut large = Skiplist::new(tuning.hasher);
-            for member in self.iter() {
-                large.insert(Key::new(member.name.text(&mut Digits::new())), member.score.number());
-            }
+            let large = skiplist_of(self.iter().map(|member| (member.name, member.score.number())), tuning);
             self.0.set_large(large);
         }
     }
@@ -231,6 +219,12 @@ impl SortedSet {
             BodyMut::Large(large) => Either::Right(large),
         }
     }
+}
+
+/// The names must be distinct.
+fn skiplist_of<'a>(members: impl Iterator<Item = (Element<'a>, f64)>, tuning: &Tuning) -> Skiplist {
+    let members = members.map(|(name, score)| Member::new(name.text(&mut Digits::new()), score));
+    Skiplist::from_members(tuning.hasher, members.collect()).expect("the names are distinct")
 }
 
 impl Value for SortedSet {

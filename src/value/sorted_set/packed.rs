@@ -146,11 +146,8 @@ impl<'a> Editor<'a> {
     /// Adds a member whose name is new.
     #[inline]
     pub fn insert(&mut self, name: &[u8], score: f64) {
-        self.insert_at(self.view().position_for(name, score), name, score);
-    }
-
-    pub fn push(&mut self, name: &[u8], score: f64) {
-        self.insert_at(self.0.end(), name, score);
+        let position = self.view().position_for(name, score);
+        with_element(score, |score| self.0.insert(position, [Element::compact(name), score]));
     }
 
     /// Gives the member at `position` another score. Sliding it along spares the entry two resizes.
@@ -168,11 +165,6 @@ impl<'a> Editor<'a> {
     #[inline]
     pub fn remove_range(&mut self, ranks: Range<usize>) {
         self.0.remove_range(self.view().span(ranks));
-    }
-
-    #[inline]
-    fn insert_at(&mut self, position: Position, name: &[u8], score: f64) {
-        with_element(score, |score| self.0.insert(position, [Element::compact(name), score]));
     }
 }
 
