@@ -60,11 +60,11 @@ fn read_file(path: &Path) -> Result<Vec<UserLine>, StartError> {
             [keyword, rest @ ..] if keyword.eq_ignore_ascii_case(b"user") => {
                 lines.push(UserLine::new(rest, &place))
             }
-            _ => {
-                return Err(StartError::new(
-                    &place,
-                    "it should start with user keyword followed by the username",
-                ));
+            [first, ..] => {
+                let is_plain = first.iter().all(u8::is_ascii_graphic);
+                let hint = if is_plain { "" } else { "; its first word may hold an invisible character" };
+                let reason = format!("it should start with user keyword followed by the username{hint}");
+                return Err(StartError::new(&place, reason));
             }
         }
     }

@@ -29,6 +29,7 @@ impl Error {
     pub const STALE: Self =
         Self::new("MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'.");
     pub const TOO_FEW_REPLICAS: Self = Self::new("NOREPLICAS Not enough good replicas to write.");
+    pub const TOO_MANY_CLIENTS: Self = Self::new("ERR max number of clients reached");
     pub const LOADING: Self = Self::new("LOADING Redis is loading the dataset in memory");
     pub const NO_SUCH_KEY: Self = Self::new("ERR no such key");
     pub const NO_SUCH_DATABASE: Self = Self::new("ERR DB index is out of range");

@@ -67,7 +67,6 @@ pub enum Departure {
     OutputLimit,
 }
 
-const TOO_MANY_CLIENTS: Error = Error::new("ERR max number of clients reached");
 const PROTECTED: Error = Error::new(
     "DENIED Redis is running in protected mode: no password is set, so only the loopback interface and \
      the Unix socket are served. To accept other hosts, set a password; or first make sure that the server cannot be reached \
@@ -97,7 +96,7 @@ impl<S: Services> Guest for Lent<'_, S> {
     fn connect(&mut self, peer: Peer, host: &dyn Host) -> Result<ClientId, Error> {
         let core = &mut *self.core;
         let refusal = if core.clients.count() >= core.config.maxclients {
-            TOO_MANY_CLIENTS
+            Error::TOO_MANY_CLIENTS
         } else if core.config.protected_mode
             && !peer.is_local()
             && !core.users.default_user().needs_password()

@@ -4,7 +4,7 @@ use std::io;
 
 use super::files::Draft;
 use super::job::{self, JobKind, Place, Product};
-use super::{Durable, abandon_job};
+use super::{Durable, abandon_job, update_refusal};
 use crate::engine::Context;
 use crate::sys::UnixMillis;
 
@@ -27,7 +27,12 @@ pub struct Snapshots {
 /// Saves before it returns. A child that is saving is stopped, or its older data might land later.
 pub fn save<S: Durable>(context: &mut Context<S>) -> io::Result<()> {
     abandon_job(context, JobKind::Snapshot);
-    start(context, Place::Foreground)
+    let had_failed = context.services.persistence().snapshots.has_failed;
+    let outcome = start(context, Place::Foreground);
+    // Writes are refused so that a failure does not go unnoticed, and this one has someone to tell.
+    context.services.persistence().snapshots.has_failed &= had_failed;
+    update_refusal(context);
+    outcome
 }
 
 /// No other job may be running.

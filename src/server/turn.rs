@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 use std::io::{self, IoSlice};
+use std::iter;
 use std::time::Duration;
 
-use mio::{Events, Interest, Poll};
+use mio::{Events, Interest, Poll, Registry};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook_mio::v1_0::Signals;
 use socket2::Socket;
@@ -16,7 +17,7 @@ use super::network::Network;
 use super::patience::Patience;
 use super::{EVENTS_PER_POLL, Source, connection};
 use crate::config::ShutdownOptions;
-use crate::engine::{Batch, ClientId, Conditions, Departure, Error, Guest, Host, Pace, Stopping};
+use crate::engine::{Batch, ClientId, Conditions, Core, Departure, Error, Guest, Host, Pace, Stopping};
 use crate::resp::Reply;
 use crate::sys::UnixMillis;
 
@@ -39,6 +40,8 @@ pub struct Agenda {
     stop: Option<ShutdownOptions>,
     /// When connections may be waiting to be accepted.
     next_accept: UnixMillis,
+    /// Given up when descriptors have run out, so that new clients can still be told.
+    spare_descriptor: Option<Registry>,
     reports: Vec<Report>,
     batches: VecDeque<Box<Batch>>,
     departures: Vec<(ClientId, Departure)>,
@@ -50,6 +53,7 @@ impl Agenda {
             (Poll::new()?, Events::with_capacity(EVENTS_PER_POLL), Patience::new());
         let (reports, batches, departures) = Default::default();
         Ok(Self {
+            spare_descriptor: Some(poll.registry().try_clone()?),
             poll,
             events,
             patience,
@@ -202,23 +206,39 @@ impl Network {
             match self.listeners.accept(&guest.core().config) {
                 Ok(Some((socket, peer, security))) => match guest.connect(peer, self) {
                     Ok(client) => self.adopt(client, socket, security),
-                    Err(error) if security == Security::Plain => refuse(&socket, &error),
-                    // Saying why would take a handshake.
-                    Err(_) => {}
+                    Err(error) => refuse(&socket, security, &error),
                 },
                 Ok(None) => return self.agenda.next_accept = UnixMillis::NEVER,
-                Err(error) => {
-                    guest.core().log.warning(format_args!("Accepting client connection: {error}"));
-                    return self.agenda.next_accept = now.plus_millis(ACCEPT_RETRY_MILLIS);
-                }
+                Err(error) => return self.agenda.next_accept = self.turn_away(guest.core(), &error, now),
             }
         }
     }
+
+    /// Refuses those who are waiting, after accepting has failed. Returns when to try again.
+    #[cold]
+    fn turn_away(&mut self, core: &Core, error: &io::Error, now: UnixMillis) -> UnixMillis {
+        self.agenda.spare_descriptor = None;
+        let mut attempts = iter::from_fn(|| self.listeners.accept(&core.config).transpose()).peekable();
+        // Without a descriptor, accepting fails even if nobody is there.
+        let was_anyone_there = attempts.peek().is_some();
+        for (socket, _, security) in attempts.take(ACCEPTS_PER_TURN).map_while(Result::ok) {
+            refuse(&socket, security, &Error::TOO_MANY_CLIENTS);
+        }
+        self.agenda.spare_descriptor = self.agenda.poll.registry().try_clone().ok();
+        if !was_anyone_there {
+            return UnixMillis::NEVER;
+        }
+        core.log.warning(format_args!("Accepting client connection: {error}"));
+        now.plus_millis(ACCEPT_RETRY_MILLIS)
+    }
 }
 
-/// A new socket has room for one line, and if not, the client only misses the reason.
-fn refuse(socket: &Socket, error: &Error) {
-    let mut reply = Reply::default();
-    reply.error(error.text());
-    _ = connection::write(socket, &[IoSlice::new(&reply.into_bytes())]);
+/// A new socket has room for one line, and if not, the client only misses the reason. Over TLS, giving
+/// it would take a handshake.
+fn refuse(socket: &Socket, security: Security, error: &Error) {
+    if security == Security::Plain {
+        let mut reply = Reply::default();
+        reply.error(error.text());
+        _ = connection::write(socket, &[IoSlice::new(&reply.into_bytes())]);
+    }
 }

@@ -160,6 +160,7 @@ fn an_acl_file_is_read_as_people_save_it_and_written_back() {
         ("user ann (+get >hunter2)", "line 2: word 3: Syntax error"),
         ("user ann +nosuch", "line 2: '+nosuch': Unknown command"),
         (">hunter2", "line 2: it should start with user"),
+        ("user\u{a0}ann", "line 2: it should start with user keyword followed by the username; its first"),
         ("user new", "line 2: Duplicate user 'new'"),
         ("user", "line 2: a user needs a name"),
     ];

@@ -89,3 +89,17 @@ fn a_client_that_has_quit_but_does_not_read_gets_nothing_more_and_can_be_killed(
     assert_eq!(admin.call(&["CLIENT", "KILL", "ID", "2"]).integer(), 1);
     admin.wait_for_info("connected_clients", "1");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn new_clients_are_refused_while_descriptors_have_run_out() {
+    use rustix::process::{Resource, Rlimit, prlimit};
+
+    let server = Server::start(&Program::kermes(), &[]);
+    prlimit(Some(server.pid()), Resource::Nofile, Rlimit { current: Some(32), maximum: Some(32) }).unwrap();
+    let mut clients = [(); 40].map(|()| server.connect());
+    assert_eq!(clients[39].read().unwrap(), "-ERR max number of clients reached\r\n");
+    clients[0].call(&["CLIENT", "KILL", "TYPE", "normal"]);
+    clients[0].wait_for_info("connected_clients", "1");
+    assert_eq!(server.connect().call(&["PING"]), "+PONG\r\n");
+}

@@ -15,7 +15,7 @@ const fn command(name: &'static str, arity: i32, handler: fn(&mut Call) -> Outco
 
 pub const FAMILY: Family = Family {
     group: Group::Server,
-    commands: &[command("command", -1, info).subcommands(SUBCOMMANDS).tips(&[tips::VARYING_ORDER]).docs(
+    commands: &[command("command", -1, all).subcommands(SUBCOMMANDS).tips(&[tips::VARYING_ORDER]).docs(
         "2.8.13",
         "",
         "Describes every command.",
@@ -96,6 +96,13 @@ fn named<'a>(call: &Call<'a>) -> Vec<Option<&'a Listed>> {
     match call.args.get(2..) {
         None | Some([]) => call.table.top_level().iter().filter(is_shown).map(Some).collect(),
         Some(names) => names.iter().map(|name| call.table.with_full_name(name).filter(is_shown)).collect(),
+    }
+}
+
+fn all(call: &mut Call) -> Outcome {
+    match call.args.get(1) {
+        Some(word) => Err(Error::unknown_subcommand("command", word)),
+        None => info(call),
     }
 }
 

@@ -132,3 +132,16 @@ fn a_client_whose_replies_are_held_can_still_be_closed() {
         assert!(writer.read().is_err(), "what is not logged is not acknowledged");
     }
 }
+
+#[test]
+fn only_a_snapshot_that_fails_in_the_background_stops_writes() {
+    let server = Server::start(&Program::kermes(), &["--save", "3600 1"]);
+    let mut client = server.connect();
+    fs::create_dir(server.directory().join("dump.rdb")).unwrap();
+    assert!(say(&mut client, "SAVE").is_error() && say(&mut client, "SHUTDOWN").is_error());
+    assert_eq!(say(&mut client, "SET key 1"), "+OK\r\n");
+    say(&mut client, "BGSAVE");
+    client.wait_for_info("rdb_last_bgsave_status", "err");
+    assert!(say(&mut client, "SAVE").is_error());
+    assert!(say(&mut client, "SET key 2").text().starts_with("MISCONF"));
+}
