@@ -14,8 +14,7 @@ use std::ops::{Deref, DerefMut};
 use std::{fmt, slice};
 
 use crate::collections::footprint::{Footprint, Progress, array_bytes};
-use crate::sys::Mover;
-use crate::sys::{Address, prefetch};
+use crate::sys::{Address, Mover, prefetch};
 
 const LONG: u8 = u8::MAX;
 const LONG_HEADER: usize = 1 + size_of::<usize>();

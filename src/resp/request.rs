@@ -368,7 +368,7 @@ fn parse_arguments(
 
 /// What to allocate for an argument of `len` bytes: never out of proportion to what has `arrived`.
 fn room_for(arrived: usize, len: usize) -> usize {
-    (arrived * 8).max(4096).min(len + OVERREAD_BYTES)
+    (arrived * 64).max(4096).min(len + OVERREAD_BYTES)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

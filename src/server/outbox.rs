@@ -98,8 +98,7 @@ impl Outbox {
     fn advance(&mut self, written: usize) {
         self.unsent -= written;
         if self.unsent == 0 {
-            self.replies.clear();
-            self.replies.shrink_to(1);
+            self.replies = VecDeque::new();
             (self.piece, self.offset, self.shared, self.over_soft_limit_since) = (0, 0, 0, None);
             return;
         }

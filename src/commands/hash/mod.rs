@@ -9,9 +9,7 @@ use rand::Rng;
 use super::Services;
 use super::prelude::*;
 use super::support::sampling::{Picks, Population};
-use super::support::scan::{self, ScanOptions};
-use super::support::tips;
-use crate::collections::dict::Cursor;
+use super::support::{scan, tips};
 use crate::collections::{Digits, Element};
 use crate::engine::command::Handler;
 use crate::value::hash::Field;
@@ -175,26 +173,19 @@ fn list(call: &mut Call, header: impl Fn(&mut Reply, usize), write: impl Fn(&mut
 }
 
 fn hscan(call: &mut Call) -> Outcome {
-    let (cursor, options, horizon) =
-        (scan::cursor(call.args[2])?, ScanOptions::parse(call, 3), call.db.horizon());
-    let Some(hash) = call.db.read::<Hash>(call.key(1))? else {
-        scan::reply_with_page(call.reply, |_| (Cursor::START, 0));
-        return Ok(());
-    };
-    let options = options?;
-    let (write, width): (fn(&mut Reply, Field), _) =
-        if options.no_values { (reply_with_name, 1) } else { (reply_with_both, 2) };
-    scan::reply_with_page(call.reply, |reply| {
+    let horizon = call.db.horizon();
+    scan::collection(call, |hash: &Hash, cursor, options, reply| {
+        let (write, width): (fn(&mut Reply, Field), _) =
+            if options.no_values { (reply_with_name, 1) } else { (reply_with_both, 2) };
         let mut items = 0;
         let cursor = hash.scan(cursor, options.count, |field| {
-            if field.outlives(horizon) && options.matches(field.name.text(&mut Digits::new())) {
+            if field.outlives(horizon) && options.matches_element(field.name) {
                 write(reply, field);
                 items += width;
             }
         });
         (cursor, items)
-    });
-    Ok(())
+    })
 }
 
 fn hrandfield(call: &mut Call) -> Outcome {

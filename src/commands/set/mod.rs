@@ -8,10 +8,8 @@ use rand::Rng;
 
 use super::prelude::*;
 use super::support::sampling::{self, Picks, Population};
-use super::support::scan::{self, ScanOptions};
-use super::support::tips;
-use crate::collections::dict::Cursor;
-use crate::collections::{Digits, Element};
+use super::support::{scan, tips};
+use crate::collections::Element;
 use crate::value::Set;
 
 pub const FAMILY: Family = Family {
@@ -177,23 +175,16 @@ fn smembers(call: &mut Call) -> Outcome {
 }
 
 fn sscan(call: &mut Call) -> Outcome {
-    let (cursor, options) = (scan::cursor(call.args[2])?, ScanOptions::parse(call, 3));
-    let Some(set) = call.db.read::<Set>(call.key(1))? else {
-        scan::reply_with_page(call.reply, |_| (Cursor::START, 0));
-        return Ok(());
-    };
-    let options = options?;
-    scan::reply_with_page(call.reply, |reply| {
-        let (mut count, mut digits) = (0, Digits::new());
+    scan::collection(call, |set: &Set, cursor, options, reply| {
+        let mut items = 0;
         let cursor = set.scan(cursor, options.count, |member| {
-            if options.matches(member.text(&mut digits)) {
+            if options.matches_element(member) {
                 reply.element(member);
-                count += 1;
+                items += 1;
             }
         });
-        (cursor, count)
-    });
-    Ok(())
+        (cursor, items)
+    })
 }
 
 fn optional_count<'a>(call: &Call<'a>) -> Result<Option<&'a [u8]>, Error> {

@@ -15,10 +15,8 @@ use rand::Rng;
 use super::Services;
 use super::prelude::*;
 use super::support::sampling::{Picks, Population};
-use super::support::scan::{self, ScanOptions};
-use super::support::tips;
-use crate::collections::dict::Cursor;
-use crate::collections::{Digits, Element, End, Key};
+use super::support::{scan, tips};
+use crate::collections::{Element, End, Key};
 use crate::engine::command::Handler;
 use crate::resp::FloatText;
 use crate::value::SortedSet;
@@ -184,16 +182,10 @@ impl<'a> Population<'a> for &'a SortedSet {
 }
 
 fn zscan(call: &mut Call) -> Outcome {
-    let (cursor, options) = (scan::cursor(call.args[2])?, ScanOptions::parse(call, 3));
-    let Some(set) = call.db.read::<SortedSet>(call.key(1))? else {
-        scan::reply_with_page(call.reply, |_| (Cursor::START, 0));
-        return Ok(());
-    };
-    let options = options?;
-    scan::reply_with_page(call.reply, |reply| {
+    scan::collection(call, |set: &SortedSet, cursor, options, reply| {
         let mut items = 0;
         let cursor = set.scan(cursor, options.count, |Scored { name, score }| {
-            if options.matches(name.text(&mut Digits::new())) {
+            if options.matches_element(name) {
                 reply.element(name);
                 match score {
                     Score::Number(score) => reply.bulk(&*FloatText::with_17_digits(score)),
@@ -203,6 +195,5 @@ fn zscan(call: &mut Call) -> Outcome {
             }
         });
         (cursor, items)
-    });
-    Ok(())
+    })
 }

@@ -6,12 +6,11 @@ use super::interval::{By, Interval, part};
 use super::listing::Listing;
 use super::{own_event, reader, store};
 use crate::collections::End::{self, Back, Front};
-use crate::collections::{Digits, Key};
 use crate::commands::Services;
 use crate::commands::prelude::*;
 use crate::engine::command::Handler;
+use crate::value::SortedSet;
 use crate::value::sorted_set::Scored;
-use crate::value::{SortedSet, Typed};
 
 const fn remover(name: &'static str, handler: Handler<Services>) -> Command {
     Command::new(name, 4, handler).flags(&[Write]).keys(Keys::at(1, &[RW, Delete]))
@@ -155,18 +154,14 @@ fn zrange(call: &mut Call, fixed: Option<(By, End)>) -> Outcome {
 }
 
 fn zrangestore(call: &mut Call) -> Outcome {
-    let query = Query::parse(&call.args[3..], None, None)?;
-    let (mut copy, tuning) = (SortedSet::new(call.args[1]), &call.core.tuning);
-    if let Some(source) = call.db.read::<SortedSet>(call.key(2))? {
-        let ranks = query.ranks(source);
-        // Redis counts ahead only for ranks. Else it starts with a listpack, where -0 loses its sign.
-        if matches!(query.interval, Interval::Ranks { .. }) {
-            copy.expect(ranks.len(), tuning);
-        }
-        for Scored { name, score } in query.from.walk(source.range(ranks)) {
-            copy.update(Key::new(name.text(&mut Digits::new())), tuning, |_| Some(score.number()));
-        }
-    }
+    let (query, tuning) = (Query::parse(&call.args[3..], None, None)?, &call.core.tuning);
+    let source = call.db.read::<SortedSet>(call.key(2))?;
+    let run = source.into_iter().flat_map(|source| source.range(query.ranks(source)));
+    let mut members = Vec::from_iter(run.map(|Scored { name, score }| (name, score.number())));
+    // Redis counts ahead only for ranks.
+    let expected = if matches!(query.interval, Interval::Ranks { .. }) { members.len() } else { 0 };
+    SortedSet::score_as_if_added(query.from.walk(members.iter_mut()), expected, tuning);
+    let copy = SortedSet::from_sorted(call.args[1], &members, tuning);
     store(call, call.key(1), copy, own_event(call));
     Ok(())
 }

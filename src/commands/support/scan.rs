@@ -1,8 +1,9 @@
 //! What `SCAN` shares with `HSCAN`, `SSCAN` and `ZSCAN`.
 
-use crate::collections::Glob;
 use crate::collections::dict::Cursor;
+use crate::collections::{Digits, Element, Glob};
 use crate::commands::prelude::*;
+use crate::value::Typed;
 
 const INVALID_CURSOR: Error = Error::new("ERR invalid cursor");
 const NO_VALUES_ONLY_FOR_HASHES: Error = Error::new("ERR NOVALUES option can only be used in HSCAN");
@@ -48,6 +49,23 @@ impl<'a> ScanOptions<'a> {
     pub fn matches(&self, name: &[u8]) -> bool {
         self.pattern.as_ref().is_none_or(|pattern| pattern.matches(name))
     }
+
+    pub fn matches_element(&self, name: Element) -> bool {
+        self.matches(name.text(&mut Digits::new()))
+    }
+}
+
+/// Answers with a page of one collection. As in Redis, the options are not checked if it is missing.
+pub fn collection<T: Typed>(
+    call: &mut Call,
+    fill: impl FnOnce(&T, Cursor, ScanOptions, &mut Reply) -> (Cursor, usize),
+) -> Outcome {
+    let (cursor, options) = (cursor(call.args[2])?, ScanOptions::parse(call, 3));
+    match call.db.read(call.key(1))?.map(|value| options.map(|options| (value, options))).transpose()? {
+        Some((value, options)) => reply_with_page(call.reply, |reply| fill(value, cursor, options, reply)),
+        None => reply_with_page(call.reply, |_| (Cursor::START, 0)),
+    }
+    Ok(())
 }
 
 /// Replies with a cursor and a page. `fill` writes the page's items, and returns the cursor and

@@ -45,6 +45,21 @@ impl SortedSet {
         Self(Entry::packed(key, None, Self::KIND, Form::new(0), listpack.as_bytes()))
     }
 
+    /// Gives `members` the scores that they would have if they were added in turn to a set that was told
+    /// to [expect](Self::expect) so many: while that is a listpack, -0 loses its sign.
+    pub fn score_as_if_added<'a, 'b: 'a>(
+        members: impl Iterator<Item = &'a mut (Element<'b>, f64)>,
+        expected: usize,
+        tuning: &Tuning,
+    ) {
+        for (len, (name, score)) in (1..).zip(members) {
+            if !tuning.sorted_set.allows(expected.max(len), name.text(&mut Digits::new()).len(), 0) {
+                return;
+            }
+            *score += 0.0;
+        }
+    }
+
     /// Puts names and scores in the order of a set. Runs that are in order already cost little.
     pub fn sort(members: &mut [(Element, f64)]) {
         members.sort_by(|left, right| Scored::new(left.0, left.1).compare(&Scored::new(right.0, right.1)));
