@@ -20,7 +20,9 @@ pub struct OwnDeadlines {
 
 impl OwnDeadlines {
     pub(super) fn note(&mut self, change: Change, keyspace: &Keyspace) {
-        let Change::Key { db, key, event, .. } = change else { return };
+        let Change::Key { db, key, event, .. } = change else {
+            return self.forget_replaced(change.db(), keyspace);
+        };
         if keyspace.is_replaying() || !event.modifies {
             return;
         }
@@ -31,6 +33,15 @@ impl OwnDeadlines {
         if let Some(deadline) = keyspace.peek_in(db, Key::new(key)).and_then(|entry| entry.deadline()) {
             self.by_name.insert(name.clone(), deadline);
             self.by_time.insert((deadline, name));
+        }
+    }
+
+    /// After a flush or a full sync, far deadlines would keep their names for long.
+    fn forget_replaced(&mut self, db: DbIndex, keyspace: &Keyspace) {
+        let is_gone =
+            |name: &Name, _: &mut _| name.0 == db && keyspace.peek_in(db, Key::new(&name.1)).is_none();
+        for (name, deadline) in self.by_name.extract_if(is_gone) {
+            self.by_time.remove(&(deadline, name));
         }
     }
 }

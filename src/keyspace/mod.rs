@@ -246,6 +246,12 @@ impl Keyspace {
         self.disposal.discard_database(old, freeing);
     }
 
+    pub fn flush_all(&mut self, freeing: Freeing) {
+        for index in (0..self.databases.len() as u32).map(DbIndex) {
+            self.within(index, |db| db.flush(freeing));
+        }
+    }
+
     pub fn swap(&mut self, first: DbIndex, second: DbIndex) {
         if first == second {
             return;

@@ -11,7 +11,7 @@ use super::job::JobKind;
 use crate::engine::Context;
 use crate::keyspace::Keyspace;
 use crate::rdb;
-use crate::resp::Reply;
+use crate::resp::encode;
 use crate::sys::{ChildReport, UnixMillis};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,10 +24,10 @@ pub enum Format {
 /// All that goes into a dump besides the keys.
 pub struct Dump {
     pub format: Format,
-    extras: rdb::Extras,
+    pub extras: rdb::Extras,
     options: rdb::Options,
     is_incremental: bool,
-    key_delay: Duration,
+    pub key_delay: Duration,
     /// When the data was like this, if a log of commands is to say so.
     timestamp: Option<UnixMillis>,
 }
@@ -40,7 +40,7 @@ impl Dump {
         Self {
             format: if is_base && !config.aof_use_rdb_preamble { Format::Commands } else { Format::Rdb },
             extras: rdb::Extras { aux, functions: context.services.libraries() },
-            options: rdb::Options { compress: config.rdbcompression, checksum: config.rdbchecksum },
+            options: rdb::Options::new(config),
             is_incremental: if is_base {
                 config.aof_rewrite_incremental_fsync
             } else {
@@ -84,18 +84,14 @@ impl Dump {
         if let Some(time) = self.timestamp {
             write!(output, "#TS:{}\r\n", time.0 / 1000)?;
         }
-        let mut emit = |words: &[&[u8]]| {
-            let mut command = Reply::default();
-            command.bulks(words);
-            output.write_all(&command.into_bytes())
-        };
+        let mut emit = |words: &[&[u8]]| output.write_all(&encode(words));
         for library in &self.extras.functions {
             emit(&[b"FUNCTION", b"LOAD", library])?;
         }
         for (index, database) in keyspace.databases().filter(|(_, database)| !database.keys().is_empty()) {
             emit(&[b"SELECT", index.number().to_string().as_bytes()])?;
             for entry in database.keys().iter() {
-                let deadline = entry.deadline().map_or(0, |deadline| deadline.0).to_string();
+                let deadline = entry.deadline().map_or(0, |deadline| deadline.0.max(1)).to_string();
                 emit(&[
                     b"RESTORE",
                     entry.key(),

@@ -41,12 +41,23 @@ impl Draft {
 
     /// Puts the draft, which has been synced, in the place of any file at `path`.
     pub fn publish(mut self, path: &Path, janitor: &mut Worker) -> io::Result<()> {
-        // The old file's blocks are freed when it is last closed, and that can take long.
-        let old = File::open(path);
-        self.rename(path)?;
-        janitor.run(move || drop(old));
+        unlink_aside(path, janitor, || self.rename(path))?;
         sync_directory(path.parent().expect("the path is absolute"))
     }
+
+    /// As dropping it, for a draft that may be large.
+    pub fn discard(self, janitor: &mut Worker) {
+        let path = self.path.clone().expect("it is not published");
+        unlink_aside(&path, janitor, || drop(self));
+    }
+}
+
+/// Lets `unlink` take a file's name away at once. Freeing its blocks can take long, and is left to the
+/// janitor, who is the last to close it.
+pub fn unlink_aside<T>(path: &Path, janitor: &mut Worker, unlink: impl FnOnce() -> T) -> T {
+    let (file, outcome) = (File::open(path), unlink());
+    janitor.run(move || drop(file));
+    outcome
 }
 
 impl Drop for Draft {

@@ -90,7 +90,11 @@ pub fn start<S: Durable>(
     draft: io::Result<Draft>,
     place: Place,
 ) -> io::Result<()> {
-    let dump = Dump::new(context, kind);
+    let mut dump = Dump::new(context, kind);
+    if (kind, place) == (JobKind::Rewrite, Place::Foreground) {
+        // Tests slow a child down to watch it. This would only stop the server.
+        dump.key_delay = Duration::ZERO;
+    }
     let product = match draft {
         Ok(draft) => Product { draft, format: dump.format, dirty: context.db.journal.dirty() },
         Err(error) => return finish(context, kind, Err(error)),
@@ -174,8 +178,13 @@ pub fn abandon_job<S: Durable>(context: &mut Context<S>, kind: JobKind) {
         context.core.log.notice(format_args!("Killing running {file} child: {}", job.child.pid()));
         if kind == JobKind::Rewrite {
             persistence.log.note_abandoned_rewrite();
-        } else if let Purpose::Transfer = job.purpose {
-            persistence.transfer_outcome = Some(Err(io::Error::other("the child has been stopped")));
+        }
+        drop(job.child);
+        match job.purpose {
+            Purpose::Keeping(product) => product.draft.discard(&mut persistence.janitor),
+            Purpose::Transfer => {
+                persistence.transfer_outcome = Some(Err(io::Error::other("the child has been stopped")))
+            }
         }
     }
 }

@@ -17,7 +17,9 @@ mod start;
 pub mod transfer;
 mod unpacking;
 
+use std::fs::File;
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use check::check_file;
@@ -59,6 +61,7 @@ pub struct Persistence {
     pub job_stats: JobStats,
     /// How the writing of a snapshot for another server has gone, for whoever takes it.
     pub transfer_outcome: Option<io::Result<()>>,
+    transfer_files: Vec<Arc<File>>,
     /// The old data has gone from memory and the new is not there yet, so nothing may be saved.
     is_replacing: bool,
     /// At most one child runs at a time.
@@ -77,6 +80,7 @@ impl Persistence {
             job_stats: JobStats::default(),
             loaded_fields: Fields::new(),
             transfer_outcome: None,
+            transfer_files: Vec::new(),
             is_replacing: false,
             job: None,
             janitor: Worker::new("janitor", Urgency::Low),
@@ -112,6 +116,7 @@ pub fn do_chores<S: Durable>(context: &mut Context<S>) -> UnixMillis {
         return UnixMillis::NEVER;
     }
     job::reap(context);
+    context.services.persistence().close_spent_transfers();
     let next = log::do_chores(context).min(snapshot::do_chores(context));
     context.core.memory.is_shared_with_child = context.services.persistence().job.is_some();
     next.min(job::next_check(context))

@@ -1,16 +1,15 @@
 //! Deciding what to load at start-up, and what to do once it is loaded.
 
-use std::fs;
 use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use super::job::{JobKind, Place};
 use super::loading::{Loader, Repairs, Role};
-use super::log::manifest::{Manifest, Names, Part};
+use super::log::manifest::{Manifest, Names};
 use super::{Durable, abandon_job, files, log};
 use crate::engine::{Cause, Conditions, Context, Reader};
-use crate::keyspace::{DbIndex, Freeing};
+use crate::keyspace::Freeing;
 
 /// Nobody is waiting for more than an error, so steps can be longer than usual.
 const STEP: Duration = Duration::from_millis(5);
@@ -22,9 +21,10 @@ pub type Files = Vec<(PathBuf, Role)>;
 pub fn start<S: Durable>(context: &mut Context<S>) -> io::Result<()> {
     let now = context.db.now();
     context.services.persistence().snapshots.last_saved = now;
-    let logged = if context.core.config.appendonly { log_files(context)? } else { None };
-    let files = match logged {
-        Some(files) => files,
+    let names = Names::new(&context.core.config);
+    let manifest = if context.core.config.appendonly { log::find(context, &names)? } else { None };
+    let files = match manifest {
+        Some(manifest) => files_of(&manifest, &names.directory),
         None => snapshot_file(context)?,
     };
     if files.is_empty() {
@@ -87,71 +87,12 @@ fn snapshot_file<S>(context: &Context<S>) -> io::Result<Files> {
     Ok(exists.then_some((path, Role::Snapshot)).into_iter().collect())
 }
 
-/// `None` if there has never been a log here.
-fn log_files<S: Durable>(context: &mut Context<S>) -> io::Result<Option<Files>> {
-    let (log, names) = (&mut context.services.persistence().log, Names::new(&context.core.config));
-    let single_file = context.core.config.dir.join(&names.stem);
-    if log.claim(names.clone())?.is_none() {
-        refuse_orphans(&names)?;
-        if !single_file.try_exists()? {
-            return Ok(None);
-        }
-        Manifest { base: Some(Part { name: names.stem.clone(), sequence: 1 }), ..Manifest::default() }
-            .publish(&names)?;
-    }
-    let manifest = log.claim(names.clone())?.expect("there is a manifest now");
-    refuse_unlisted_increment(manifest, &names)?;
-    // A log from before Redis 7 is one file, which becomes the base. The manifest names it first.
-    let moved_file = names.directory.join(&names.stem);
-    if manifest.base.as_ref().is_some_and(|base| base.name == names.stem)
-        && !moved_file.exists()
-        && single_file.exists()
-    {
-        fs::rename(&single_file, &moved_file)?;
-        files::sync_directory(&names.directory)?;
-        context.core.log.notice("Successfully migrated an old-style AOF into the AOF directory");
-    }
-    Ok(Some(files_of(manifest, &names.directory)))
-}
-
 pub(super) fn files_of(manifest: &Manifest, directory: &std::path::Path) -> Files {
     let mut files: Files = manifest.parts().map(|part| (directory.join(&part.name), Role::LogPart)).collect();
     if let Some((_, role)) = files.last_mut() {
         *role = Role::LastLogPart;
     }
     files
-}
-
-/// Starting empty beside parts that have lost their manifest would soon overwrite them.
-fn refuse_orphans(names: &Names) -> io::Result<()> {
-    let parts = names.existing_parts();
-    if parts.is_empty() || names.manifest_draft().exists() {
-        return Ok(());
-    }
-    let list: Vec<_> = parts.iter().map(|name| name.to_string_lossy()).collect();
-    Err(io::Error::other(format!(
-        "{} is missing, but its directory has {}. To load them, write the manifest again: a line \
-         'file NAME seq N type b' for the newest base, then 'file NAME seq N type i' for each increment in \
-         order, where N is the number in the name. To start without them, move them away.",
-        names.manifest().display(),
-        list.join(", "),
-    )))
-}
-
-/// A manifest that has lost its last line would load without the newest writes, then overwrite them.
-fn refuse_unlisted_increment(manifest: &Manifest, names: &Names) -> io::Result<()> {
-    let next = names.part(manifest.next_increment(), "incr.aof");
-    let has_writes = fs::metadata(names.path(&next)).is_ok_and(|file| file.len() > 0);
-    let is_listed = manifest.parts().chain(&manifest.history).any(|part| part.name == next.name);
-    if !has_writes || is_listed || names.manifest_draft().exists() {
-        return Ok(());
-    }
-    let (name, sequence) = (next.name.display(), next.sequence);
-    Err(io::Error::other(format!(
-        "{} does not name {name}, which has writes in it. To load them, add the line \
-         'file {name} seq {sequence} type i'. To start without them, move that file away.",
-        names.manifest().display(),
-    )))
 }
 
 /// Replaces the data with that of the snapshot file, before it returns.
@@ -175,12 +116,13 @@ fn reload<S: Durable>(context: &mut Context<S>, files: Files) -> io::Result<()> 
     S::commit(context);
     let readers = context.core.stream.readers();
     context.core.stream.set_reader(Reader::all(), false, &mut context.db.journal);
-    for index in context.db.databases().map(|(index, _)| index).collect::<Vec<DbIndex>>() {
-        context.db.within(index, |db| db.flush(Freeing::Now));
-    }
+    context.db.flush_all(Freeing::Now);
     context.services.forget_libraries();
     let mut loader = Loader::new(context, files, Repairs::Forbidden);
+    // A slow script in the log lets other clients in.
+    context.core.conditions.insert(Conditions::LOADING);
     let outcome = loader.step(context, Duration::MAX);
+    context.core.conditions.remove(Conditions::LOADING);
     context.services.persistence().last_load = loader.end(context).stats;
     context.apply_effects(Cause::Server);
     context.core.stream.set_reader(readers, true, &mut context.db.journal);

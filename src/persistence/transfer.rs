@@ -4,11 +4,12 @@ use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
+use std::sync::Arc;
 
 use super::dump::Dump;
 use super::files::Draft;
 use super::job::{self, JobKind};
-use super::{Durable, abandon_job};
+use super::{Durable, Persistence, abandon_job};
 use crate::engine::Context;
 use crate::keyspace::Keyspace;
 use crate::sys::ChildReport;
@@ -16,7 +17,7 @@ use crate::sys::ChildReport;
 const PIPE_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Contents {
+pub enum Scope {
     Everything,
     Functions,
 }
@@ -29,9 +30,9 @@ pub enum Medium {
     File,
 }
 
-/// Returns where to read the snapshot. [`Persistence::transfer_outcome`](super::Persistence) is set
+/// Returns where to read the snapshot. [`Persistence::transfer_outcome`] is set
 /// once it has been written. No other job may be running.
-pub fn start<S: Durable>(context: &mut Context<S>, contents: Contents, medium: Medium) -> io::Result<File> {
+pub fn start<S: Durable>(context: &mut Context<S>, scope: Scope, medium: Medium) -> io::Result<Arc<File>> {
     let (reader, writer) = match medium {
         Medium::Pipe => pipe()?,
         Medium::File => {
@@ -39,8 +40,12 @@ pub fn start<S: Durable>(context: &mut Context<S>, contents: Contents, medium: M
             (draft.reopen()?, draft.file.try_clone()?)
         }
     };
-    let dump = Dump::new(context, JobKind::Snapshot);
-    let no_keys = (contents == Contents::Functions).then(|| empty_keyspace(context));
+    let mut dump = Dump::new(context, JobKind::Snapshot);
+    let no_keys = (scope == Scope::Functions).then(|| {
+        // Without the keys, it must not claim a place in the history.
+        dump.extras.aux.clear();
+        empty_keyspace(context)
+    });
     let write = |keyspace: &Keyspace, report: &ChildReport| {
         dump.write(no_keys.as_ref().unwrap_or(keyspace), &writer, report)
     };
@@ -52,7 +57,18 @@ pub fn start<S: Durable>(context: &mut Context<S>, contents: Contents, medium: M
     } else {
         Some(write(context.db, &ChildReport::default()))
     };
+    let reader = Arc::new(reader);
+    context.services.persistence().transfer_files.push(Arc::clone(&reader));
     Ok(reader)
+}
+
+impl Persistence {
+    /// Closing a nameless file frees its blocks, which can take long.
+    pub(super) fn close_spent_transfers(&mut self) {
+        for file in self.transfer_files.extract_if(.., |file| Arc::strong_count(file) == 1) {
+            self.janitor.run(move || drop(file));
+        }
+    }
 }
 
 /// Stops the writing, if that is still going on.

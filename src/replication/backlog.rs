@@ -72,10 +72,18 @@ impl Backlog {
         }
     }
 
-    /// Frees the blocks that lie wholly before `offset`.
+    /// Frees what lies before `offset`, but for the start of a block that is small beside what is kept.
     pub fn forget_before(&mut self, offset: Offset) {
         while let Some(block) = self.blocks.pop_front_if(|block| block.end() <= offset) {
             self.blocks_memory -= block.memory;
+        }
+        let spare_bytes_max = self.bytes_after(offset).max(BLOCK_BYTES) as u64;
+        if let Some(block) =
+            self.blocks.front_mut().filter(|block| block.start.0 + spare_bytes_max < offset.0)
+        {
+            let rest = block.bytes[(offset.0 - block.start.0) as usize..].to_vec();
+            self.blocks_memory -= block.memory - rest.len();
+            *block = Block { start: offset, memory: rest.len(), bytes: rest.into() };
         }
     }
 
@@ -139,14 +147,15 @@ mod tests {
     fn reads_back_what_a_vector_holds_from_any_offset() {
         let mut rng = SmallRng::seed_from_u64(1);
         let (mut backlog, mut model) = (Backlog::default(), Vec::<u8>::new());
-        for _ in 0..1000 {
-            let mut batch = vec![0; rng.random_range(0..[50, 9000, 40_000][model.len() % 3])];
+        for _ in 0..500 {
+            let mut batch =
+                vec![0; rng.random_range(0..[50, 9000, 40_000, 40_000, 400_000][model.len() % 5])];
             rng.fill_bytes(&mut batch);
             model.extend(&batch);
             backlog.push(batch);
             let kept = Offset(model.len().saturating_sub(100_000) as u64);
             backlog.forget_before(kept);
-            assert!(backlog.start() <= kept && backlog.memory_bytes() < 300_000);
+            assert!(backlog.start() <= kept && backlog.memory_bytes() < 400_000);
 
             let (from, budget) =
                 (rng.random_range(backlog.start().0..=backlog.end().0), rng.random_range(1..60_000));

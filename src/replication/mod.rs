@@ -41,7 +41,10 @@ pub struct Replication {
     pub link: Option<Box<replica::Link>>,
     pub failover: Option<failover::Failover>,
     pub shutdown: Option<shutdown::Shutdown>,
+    pub downtime: replica::Downtime,
     pub stats: Stats,
+    /// The count of changes when the server became a replica, until the chores have looked at it.
+    dirty_at_demotion: Option<u64>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -49,7 +52,6 @@ pub struct Stats {
     pub full_syncs: u64,
     pub resumptions: u64,
     pub refused_resumptions: u64,
-    pub connection_attempts: u64,
     pub bytes_in: u64,
     pub bytes_out: u64,
 }
@@ -62,7 +64,9 @@ impl Replication {
             link: None,
             failover: None,
             shutdown: None,
+            downtime: replica::Downtime::default(),
             stats: Stats::default(),
+            dirty_at_demotion: None,
         }
     }
 
@@ -87,6 +91,11 @@ const ROLE_CHANGED: Error = Error::new(
 /// Does what is due, and returns when to come again.
 pub fn do_chores<S: Replicated>(context: &mut Context<S>) -> UnixMillis {
     follow_role_setting(context);
+    // A transaction may write after its `REPLICAOF`, and no history has those writes.
+    let dirty = context.db.journal.dirty();
+    if context.services.replication().dirty_at_demotion.take().is_some_and(|then| then != dirty) {
+        forget_history(context);
+    }
     restore_history(context);
     let next = [failover::do_chores, replica::do_chores, primary::do_chores, shutdown::do_chores]
         .into_iter()
@@ -144,7 +153,9 @@ fn follow_role_setting<S: Replicated>(context: &mut Context<S>) {
     S::commit(context);
     replica::disconnect(context);
     context.db.hold_expiry(Hold::REPLICA, wanted.is_some());
-    context.services.replication().link = wanted.map(replica::Link::new);
+    let link = &mut context.services.replication().link;
+    let down_since = link.as_ref().and_then(|link| link.changed_at);
+    *link = wanted.map(|address| replica::Link::new(address, down_since));
     if was_primary {
         demote(context);
     } else if context.core.config.replicaof.is_none() {
@@ -154,7 +165,9 @@ fn follow_role_setting<S: Replicated>(context: &mut Context<S>) {
 }
 
 fn demote<S: Replicated>(context: &mut Context<S>) {
-    context.services.replication().history.db = context.core.stream.selected().unwrap_or_default();
+    let replication = context.services.replication();
+    replication.history.db = context.core.stream.selected().unwrap_or_default();
+    replication.dirty_at_demotion.get_or_insert(context.db.journal.dirty());
     // What they wait for would now be a write to a replica.
     for client in context.core.blocked.clients() {
         context.unblock(client, Some(ROLE_CHANGED));

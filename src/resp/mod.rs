@@ -12,3 +12,10 @@ pub use number::{FloatText, parse_float, parse_float_laxly, print_fixed_point};
 pub use reply::{Mark, Protocol, Reply};
 pub use request::{Input, LARGE_BYTES_MIN, Limits, ProtocolError, Unfinished};
 pub use words::{UnbalancedQuotes, for_each_word, quote, split_words};
+
+/// A request as a client sends it.
+pub fn encode(words: &[impl AsRef<[u8]>]) -> Vec<u8> {
+    let mut request = Reply::default();
+    request.bulks(words);
+    request.into_bytes()
+}

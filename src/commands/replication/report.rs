@@ -45,9 +45,10 @@ pub fn section(call: &Call, report: &mut Report) {
             replica.applied.unwrap_or_default().0,
             if replica.is_online() { replica.lag(now).as_secs() } else { 0 },
         );
+        let thread = call.host.vitals(replica.client).io_thread;
         report.field(
             format_args!("slave{number}"),
-            format_args!("ip={host},port={port},state={state},offset={offset},lag={lag}"),
+            format_args!("ip={host},port={port},state={state},offset={offset},lag={lag},io-thread={thread}"),
         );
     }
     let failover = match replication.failover {
@@ -80,7 +81,7 @@ fn describe_link(call: &Call, link: &Link, report: &mut Report) {
     report.field("slave_read_repl_offset", offset + link.unapplied_bytes() as u64);
     report.field("slave_repl_offset", offset);
     report.field("master_current_sync_attempts", link.attempts);
-    report.field("master_total_sync_attempts", call.services.replication.stats.connection_attempts);
+    report.field("master_total_sync_attempts", link.total_attempts);
     if let Some(progress) = link.sync_progress() {
         report.field("master_sync_read_bytes", progress.read_bytes);
         if let Some(total) = progress.total_bytes {
@@ -95,6 +96,14 @@ fn describe_link(call: &Call, link: &Link, report: &mut Report) {
     }
     let change = if link.is_up() { "up" } else { "down" };
     report.field(format_args!("master_link_{change}_since_seconds"), age(link.changed_at));
+    if link.is_up() {
+        // The command thread keeps the link.
+        report.field("master_client_io_thread", 0);
+    }
+    report.field(
+        "total_disconnect_time_sec",
+        call.services.replication.downtime.total(call.db.now()).as_secs(),
+    );
     link.halt_reason().into_iter().for_each(|reason| report.field("master_link_halted", reason));
     report.field("slave_priority", config.replica_priority);
     report.field("slave_read_only", u8::from(config.replica_read_only));

@@ -51,6 +51,7 @@ const LEVERS: &[Command] = &[
     Command::new("reload", -2, persistence::reload_snapshot)
         .docs("", "[NOSAVE]", "Saves a snapshot, and replaces the data with what is loaded from it."),
     Command::new("loadaof", 2, persistence::reload_log).docs("", "", "Replaces the data with what is loaded from the log."),
+    Command::new("aof-flush-sleep", 3, persistence::delay_log).docs("", "microseconds:int", "Pauses before each write to the log."),
     Command::new("set-disable-deny-scripts", 3, set_disable_deny_scripts).docs("", "<0|1>", "With 1, scripts may call commands that are marked noscript."),
     Command::new("config-rewrite-force-all", 2, |call| config_rewrite(call, Scope::All)).docs("", "", "Writes every setting to the configuration file."),
     Command::new("mallctl", 3, super::memory::allocator_figure).docs("", "name", "Reads one of jemalloc's statistics."),

@@ -1,5 +1,7 @@
 //! Saving, and rewriting the log.
 
+use std::time::Duration;
+
 use super::info::Report;
 use crate::commands::prelude::*;
 use crate::commands::support::tips;
@@ -104,6 +106,7 @@ pub fn reload_snapshot(call: &mut Call) -> Outcome {
         [word] if word.eq_ignore_ascii_case(b"NOSAVE") => false,
         _ => return Err(Error::new("ERR DEBUG RELOAD only supports the NOSAVE option.")),
     };
+    refuse_while_loading(call)?;
     let (mut context, reply) = call.nested();
     if saves {
         snapshot::save(&mut context).map_err(|_| FAILED)?;
@@ -116,10 +119,24 @@ pub fn reload_snapshot(call: &mut Call) -> Outcome {
 
 /// `DEBUG LOADAOF`.
 pub fn reload_log(call: &mut Call) -> Outcome {
+    refuse_while_loading(call)?;
     persistence::reload_log(&mut call.nested().0)
         .map_err(|error| format!("ERR Error trying to load the AOF: {error}"))?;
     call.reply.ok();
     Ok(())
+}
+
+/// `DEBUG AOF-FLUSH-SLEEP`.
+pub fn delay_log(call: &mut Call) -> Outcome {
+    call.services.persistence.log.write_delay = Duration::from_micros(args::count(call.args[2])? as u64);
+    call.reply.ok();
+    Ok(())
+}
+
+/// `DEBUG` is allowed then, but half of the data must not replace the files that have all of it.
+fn refuse_while_loading(call: &Call) -> Outcome {
+    let is_loading = call.core.conditions.intersects(Conditions::LOADING | Conditions::LOADING_ASIDE);
+    if is_loading { Err(Error::LOADING) } else { Ok(()) }
 }
 
 pub fn report(call: &Call, report: &mut Report) {
@@ -146,8 +163,7 @@ pub fn report(call: &Call, report: &mut Report) {
     report.field("aof_rewrites_consecutive_failures", log.rewrites.failures_in_a_row);
     report.field("aof_last_write_status", status(log.failure().is_some()));
     for (kind, file, job) in [(JobKind::Snapshot, "rdb", "bgsave"), (JobKind::Rewrite, "aof", "rewrite")] {
-        let seconds =
-            |time: Option<std::time::Duration>| time.map_or(-1, |time| time.as_secs().cast_signed());
+        let seconds = |time: Option<Duration>| time.map_or(-1, |time| time.as_secs().cast_signed());
         let (stats, age) = (&persistence.job_stats, persistence.job_age(kind));
         report.field(format_args!("{file}_{job}_in_progress"), u8::from(age.is_some()));
         report.field(format_args!("{file}_last_{job}_time_sec"), seconds(stats.last_duration[kind as usize]));

@@ -4,18 +4,20 @@
 //! process loses nothing that was acknowledged. Syncing guards against a crash of the machine.
 
 mod appender;
+mod finding;
 pub mod manifest;
 pub mod reader;
 mod rewrite;
 
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
+use std::time::Duration;
 
 use appender::{Appender, Syncer};
+pub(super) use finding::find;
 use manifest::{Manifest, Names};
-pub(super) use rewrite::finish_rewrite;
 pub use rewrite::rewrite_in_background;
-pub(super) use rewrite::{rewrite, rewrite_if_due};
+pub(super) use rewrite::{finish_rewrite, rewrite};
 
 use super::files::{self, Draft};
 use super::job::{JobKind, Place};
@@ -52,18 +54,20 @@ pub struct Log {
     /// The size of all files but the open one.
     closed_bytes: u64,
     pub rewrites: rewrite::Rewrites,
+    /// The pause before each write that tests ask for.
+    pub write_delay: Duration,
 }
 
 impl Log {
     pub(super) fn new() -> Self {
-        let rewrites = rewrite::Rewrites::default();
         Self {
             state: State::Off,
             home: None,
             syncer: Syncer::new(),
             failure: None,
             closed_bytes: 0,
-            rewrites,
+            rewrites: rewrite::Rewrites::default(),
+            write_delay: Duration::ZERO,
         }
     }
 
@@ -76,14 +80,11 @@ impl Log {
     }
 
     pub fn size(&self) -> u64 {
-        self.closed_bytes + if let State::On(appender) = &self.state { appender.file_bytes } else { 0 }
+        self.closed_bytes + self.state.appender().map_or(0, |appender| appender.file_bytes)
     }
 
     pub fn buffered_bytes(&self) -> usize {
-        match &self.state {
-            State::On(appender) | State::Rebuilding(Some((appender, _))) => appender.buffered_bytes(),
-            State::Off | State::Rebuilding(None) => 0,
-        }
+        self.state.appender().map_or(0, Appender::buffered_bytes)
     }
 
     /// Changes whenever `has_synced` may have.
@@ -99,6 +100,11 @@ impl Log {
         matches!(self.state, State::Rebuilding(_))
     }
 
+    /// Whether a rewrite is waiting for its turn.
+    pub fn awaits_rewrite(&self) -> bool {
+        self.rewrites.is_scheduled || matches!(self.state, State::Rebuilding(None))
+    }
+
     pub fn is_syncing(&self) -> bool {
         self.syncer.is_busy
     }
@@ -109,7 +115,7 @@ impl Log {
     }
 
     /// Takes the log's directory, and reads its manifest if it has one.
-    pub(super) fn claim(&mut self, names: Names) -> io::Result<Option<&Manifest>> {
+    fn claim(&mut self, names: Names) -> io::Result<Option<&Manifest>> {
         if self.home.as_ref().is_none_or(|home| home.names.directory != names.directory) {
             let about = |error| files::about(&names.directory, error);
             fs::create_dir_all(&names.directory).map_err(about)?;
@@ -178,7 +184,14 @@ impl Log {
 }
 
 impl State {
-    fn appender(&mut self) -> Option<&mut Appender> {
+    fn appender(&self) -> Option<&Appender> {
+        match self {
+            Self::On(appender) | Self::Rebuilding(Some((appender, _))) => Some(appender),
+            Self::Off | Self::Rebuilding(None) => None,
+        }
+    }
+
+    fn appender_mut(&mut self) -> Option<&mut Appender> {
         match self {
             Self::On(appender) | Self::Rebuilding(Some((appender, _))) => Some(appender),
             Self::Off | Self::Rebuilding(None) => None,
@@ -190,7 +203,8 @@ impl State {
 /// are held until it has succeeded.
 pub fn append<S: Durable>(context: &mut Context<S>, batch: &[u8]) {
     let (log, config) = (&mut context.services.persistence().log, &context.core.config);
-    let Some(appender) = log.state.appender() else { return };
+    // A batch is empty if all of it was for the replicas.
+    let Some(appender) = log.state.appender_mut().filter(|_| !batch.is_empty()) else { return };
     appender.accept(
         batch,
         context.core.stream.taken(),
@@ -205,7 +219,8 @@ fn flush<S: Durable>(context: &mut Context<S>) {
     let syncs = context.core.config.appendfsync == AppendFsync::Always && !is_sync_put_off(context);
     let log = &mut context.services.persistence().log;
     let (had_failed, is_on) = (log.failure.is_some(), matches!(log.state, State::On(_)));
-    let Some(appender) = log.state.appender() else { return };
+    let Some(appender) = log.state.appender_mut() else { return };
+    std::thread::sleep(log.write_delay);
     match appender.write().map(|()| if syncs && is_on { log.syncer.sync(appender) } else { Ok(()) }) {
         Ok(Ok(())) if is_on => log.failure = None,
         Ok(Ok(())) => {}
@@ -307,7 +322,7 @@ pub(super) fn make_durable<S: Durable>(context: &mut Context<S>) -> io::Result<(
 }
 
 pub(super) fn do_chores<S: Durable>(context: &mut Context<S>) -> UnixMillis {
-    let next_rewrite = rewrite_if_due(context);
+    let next_rewrite = rewrite::rewrite_if_due(context);
     let log = &mut context.services.persistence().log;
     if !log.is_enabled() {
         return next_rewrite;

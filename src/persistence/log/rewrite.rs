@@ -9,6 +9,7 @@ use std::io;
 use super::appender::Appender;
 use super::manifest::{Manifest, Names, Part};
 use super::{Home, Log, State, report_health};
+use crate::config::AppendFsync;
 use crate::engine::{Context, Offset};
 use crate::persistence::Durable;
 use crate::persistence::dump::Format;
@@ -74,6 +75,8 @@ impl Log {
             State::Rebuilding(increment) => {
                 let draft = Draft::create(home.names.increment_draft())?;
                 *increment = Some((Appender::new(draft.file.try_clone()?, 0, at), draft));
+                // That counts only once the base has been adopted, which holds all before.
+                self.syncer.synced = at;
             }
         }
         self.measure();
@@ -81,7 +84,11 @@ impl Log {
     }
 
     /// Makes the new base and the increment after it the whole log. Returns the files that were.
-    fn adopt_base(&mut self, Product { mut draft, format, .. }: Product) -> io::Result<Vec<Part>> {
+    fn adopt_base(
+        &mut self,
+        Product { mut draft, format, .. }: Product,
+        fsync: AppendFsync,
+    ) -> io::Result<Vec<Part>> {
         let Home { names, manifest: old, .. } = self.home.as_mut().expect("the log has been claimed");
         let base = names.part(old.next_base(), if format == Format::Rdb { "base.rdb" } else { "base.aof" });
         let increment = match &mut self.state {
@@ -89,7 +96,10 @@ impl Log {
             State::On(_) => old.increments.last().cloned(),
             State::Rebuilding(Some((appender, _))) => {
                 appender.write()?;
-                self.syncer.sync(appender)?;
+                // It may be large by now, so it is left to the thread if it can be.
+                if fsync == AppendFsync::Always {
+                    self.syncer.sync(appender)?;
+                }
                 Some(names.part(old.next_increment(), "incr.aof"))
             }
         };
@@ -98,7 +108,7 @@ impl Log {
             increments: increment.into_iter().collect(),
             history: Vec::new(),
         };
-        // The draft comes first: beside parts that no manifest names, it shows that none was lost.
+        // The draft comes first: after a crash, it says which renames to undo.
         let mut manifest_draft = new.draft(names)?;
         draft.rename(&names.path(&base))?;
         if let State::Rebuilding(Some((_, increment_draft))) = &mut self.state {
@@ -132,7 +142,8 @@ pub(super) fn add_increment(home: &mut Home, at: Offset) -> io::Result<Appender>
 pub fn finish_rewrite<S: Durable>(context: &mut Context<S>, product: io::Result<Product>) -> io::Result<()> {
     let persistence = context.services.persistence();
     let log = &mut persistence.log;
-    let replaced = product.and_then(|product| log.adopt_base(product)).inspect_err(|error| {
+    let fsync = context.core.config.appendfsync;
+    let replaced = product.and_then(|product| log.adopt_base(product, fsync)).inspect_err(|error| {
         context.core.log.warning(format_args!("Background AOF rewrite failed: {error}"));
         if matches!(log.state, State::Rebuilding(Some(_))) {
             context.core.log.notice("Removing the temp incr aof file: the next rewrite will hold its writes");
@@ -145,10 +156,7 @@ pub fn finish_rewrite<S: Durable>(context: &mut Context<S>, product: io::Result<
     if let (Ok(replaced), Some(home), false) = (&replaced, &log.home, context.core.config.aof_disable_auto_gc)
     {
         for path in replaced.iter().map(|part| home.names.path(part)) {
-            // The name goes now. The blocks go when the janitor closes the file.
-            let file = File::open(&path);
-            _ = fs::remove_file(path);
-            persistence.janitor.run(move || drop(file));
+            _ = files::unlink_aside(&path, &mut persistence.janitor, || fs::remove_file(&path));
         }
     }
     if !log.is_enabled() {
@@ -188,11 +196,4 @@ pub fn rewrite_if_due<S: Durable>(context: &mut Context<S>) -> UnixMillis {
     // A failure has been logged, and is tried again later.
     _ = rewrite_in_background(context);
     now
-}
-
-impl Log {
-    /// Whether a rewrite is waiting for its turn.
-    pub fn awaits_rewrite(&self) -> bool {
-        self.rewrites.is_scheduled || matches!(self.state, State::Rebuilding(None))
-    }
 }

@@ -13,13 +13,13 @@ use super::replica::{Stage, WINDOW_BYTES};
 use super::{Replica, Request, Wants};
 use crate::collections::Sds;
 use crate::engine::{Conditions, Context, Core, Ending};
-use crate::persistence::transfer::{self, Contents, Medium};
+use crate::persistence::transfer::{self, Medium, Scope};
 use crate::replication::{HistoryId, Replicated, Replication};
 use crate::sys::UnixMillis;
 
 /// The snapshot that is being written.
 pub struct Production {
-    output: File,
+    output: Arc<File>,
     /// What follows the snapshot, if `output` is a pipe.
     mark: Option<HistoryId>,
     is_written: bool,
@@ -49,20 +49,16 @@ fn start_if_due<S: Replicated>(context: &mut Context<S>) -> UnixMillis {
     let is_occupied = context.services.persistence().job_kind().is_some()
         || context.core.conditions.contains(Conditions::LOADING);
     let (replication, config, now) = (context.services.replication(), &context.core.config, context.db.now());
-    let contents_for = |replica: &Replica| {
-        if replica.introduction.wants == Wants::Functions {
-            Contents::Functions
-        } else {
-            Contents::Everything
-        }
+    let scope_for = |replica: &Replica| {
+        if replica.introduction.wants == Wants::Functions { Scope::Functions } else { Scope::Everything }
     };
     let queue = replication.replicas.all.iter().filter(|replica| matches!(replica.stage, Stage::Queued));
     let Some(first) = queue.clone().next() else { return UnixMillis::NEVER };
     if is_occupied || replication.replicas.production.is_some() || !replication.is_current() {
         return UnixMillis::NEVER;
     }
-    let contents = contents_for(first);
-    let mut group = queue.filter(|replica| contents_for(replica) == contents);
+    let scope = scope_for(first);
+    let mut group = queue.filter(|replica| scope_for(replica) == scope);
     let is_full = (1..=group.clone().count()).contains(&config.repl_diskless_sync_max_replicas);
     let is_piped = config.repl_diskless_sync
         && context.host.may_fork()
@@ -74,7 +70,7 @@ fn start_if_due<S: Replicated>(context: &mut Context<S>) -> UnixMillis {
     let (point, mark) =
         (replication.history.end(), is_piped.then(|| HistoryId::random(&mut context.core.rng)));
     for replica in &mut replication.replicas.all {
-        if matches!(replica.stage, Stage::Queued) && contents_for(replica) == contents {
+        if matches!(replica.stage, Stage::Queued) && scope_for(replica) == scope {
             let reply = context.core.clients.reply_to(replica.client);
             if let Request::Psync(_) = replica.request {
                 reply.status(&format!("FULLRESYNC {} {}", point.id, point.offset.0));
@@ -84,7 +80,7 @@ fn start_if_due<S: Replicated>(context: &mut Context<S>) -> UnixMillis {
             (replica.sent, replica.heard_at) = (point.offset, now);
         }
     }
-    match produce(context, contents, mark) {
+    match produce(context, scope, mark) {
         Ok(production) => context.services.replication().replicas.production = Some(production),
         Err(error) => fail(context, &error),
     }
@@ -93,14 +89,14 @@ fn start_if_due<S: Replicated>(context: &mut Context<S>) -> UnixMillis {
 
 fn produce<S: Replicated>(
     context: &mut Context<S>,
-    contents: Contents,
+    scope: Scope,
     mark: Option<HistoryId>,
 ) -> io::Result<Production> {
     let (medium, target) =
         if mark.is_some() { (Medium::Pipe, "replicas sockets") } else { (Medium::File, "disk") };
     context.core.log.notice(format_args!("Starting BGSAVE for SYNC with target: {target}"));
     context.core.stream.forget_selection();
-    let output = transfer::start(context, contents, medium)?;
+    let output = transfer::start(context, scope, medium)?;
     if medium == Medium::Pipe {
         context.host.wake_for(output.as_fd())?;
     }
@@ -121,9 +117,10 @@ fn go_on<S: Replicated>(
     mut production: Production,
 ) -> io::Result<Option<Production>> {
     if members(&mut context.services.replication().replicas.all).next().is_none() {
-        context.core.log.notice("Diskless rdb transfer, last replica dropped, killing fork child.");
-        transfer::abandon(context);
-        return Ok(None);
+        let medium = if production.mark.is_some() { "Diskless" } else { "Disk-based" };
+        return Err(io::Error::other(format!(
+            "{medium} rdb transfer, last replica dropped, killing fork child."
+        )));
     }
     production.is_written |= context.services.persistence().transfer_outcome.take().transpose()?.is_some();
     let Some(mark) = production.mark else {
@@ -133,9 +130,14 @@ fn go_on<S: Replicated>(
             Ok(Some(production))
         };
     };
-    if !drain_pipe(context, &production.output)? || !production.is_written {
+    if !production.is_written {
+        if can_all_take_more(context) {
+            pass_on(context, (&*production.output).take(WINDOW_BYTES as u64))?;
+        }
         return Ok(Some(production));
     }
+    // No more is left than a pipe holds, so nobody need wait for the slowest.
+    pass_on(context, &*production.output)?;
     let (replicas, core) = (&mut context.services.replication().replicas.all, &mut *context.core);
     let count = members(replicas).count();
     core.log
@@ -147,39 +149,38 @@ fn go_on<S: Replicated>(
     Ok(None)
 }
 
-/// Passes on as much as all can take, and says whether the pipe has come to its end.
-fn drain_pipe<S: Replicated>(context: &mut Context<S>, pipe: &File) -> io::Result<bool> {
-    let (Replication { replicas, stats, .. }, clients) =
-        (context.services.replication(), &mut context.core.clients);
-    let mut is_held_up = false;
-    for replica in members(&mut replicas.all) {
-        if clients[replica.client].awaits_receipt() {
-            is_held_up = true;
+fn can_all_take_more<S: Replicated>(context: &mut Context<S>) -> bool {
+    let mut can_all = true;
+    for replica in members(&mut context.services.replication().replicas.all) {
+        if context.core.clients[replica.client].awaits_receipt() {
+            can_all = false;
         } else {
             replica.heard_at = context.db.now();
         }
     }
-    if is_held_up {
-        return Ok(false);
-    }
+    can_all
+}
+
+/// Sends all of them what is in the pipe now.
+fn pass_on<S: Replicated>(context: &mut Context<S>, mut pipe: impl Read) -> io::Result<()> {
+    let (Replication { replicas, stats, .. }, clients) =
+        (context.services.replication(), &mut context.core.clients);
     let mut bytes = Vec::with_capacity(WINDOW_BYTES);
-    let has_ended = match pipe.take(WINDOW_BYTES as u64).read_to_end(&mut bytes) {
-        Ok(count) => count < WINDOW_BYTES,
-        Err(error) if error.kind() == ErrorKind::WouldBlock => false,
-        Err(error) => return Err(error),
-    };
-    bytes.shrink_to_fit();
+    match pipe.read_to_end(&mut bytes) {
+        Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error),
+        _ => bytes.shrink_to_fit(),
+    }
     let bytes = Sds::from(bytes);
     for replica in members(&mut replicas.all).filter(|_| !bytes.is_empty()) {
         clients.reply_to(replica.client).shared_raw(&bytes);
         replica.use_window(bytes.len(), clients);
         stats.bytes_out += bytes.len() as u64;
     }
-    Ok(has_ended)
+    Ok(())
 }
 
-fn offer_file<S: Replicated>(context: &mut Context<S>, file: File) -> io::Result<()> {
-    let (len, file) = (file.metadata()?.len(), Arc::new(file));
+fn offer_file<S: Replicated>(context: &mut Context<S>, file: Arc<File>) -> io::Result<()> {
+    let len = file.metadata()?.len();
     for replica in members(&mut context.services.replication().replicas.all) {
         context.core.clients.reply_to(replica.client).raw(format!("${len}\r\n").as_bytes());
         replica.stage = Stage::SendingFile(Arc::clone(&file), 0..len);

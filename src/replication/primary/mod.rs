@@ -140,7 +140,9 @@ pub fn feed<S: Replicated>(context: &mut Context<S>) {
         stats.bytes_out += replica.feed(backlog, &mut core.clients);
         if replica.is_too_far_behind(backlog, &core.config, context.db.now()) {
             core.stats.output_limit_disconnections += 1;
-            core.log.warning(format_args!("Client {replica} closed for overcoming of output buffer limits."));
+            core.log.warning(format_args!(
+                "Client {replica} scheduled to be closed ASAP for overcoming of output buffer limits."
+            ));
             core.clients.end(replica.client, Ending::AtOnce);
         } else {
             needed = needed.min(replica.sent);

@@ -48,7 +48,7 @@ pub(super) enum Stage {
 }
 
 pub struct Replica {
-    pub(super) client: ClientId,
+    pub client: ClientId,
     pub(super) serial: Serial,
     /// Where it says that it listens.
     pub address: PrimaryAddress,
@@ -129,10 +129,9 @@ impl Replica {
 
     /// Whether its silence is a fault. Loading a snapshot may take any time.
     pub(super) fn owes_word(&self, clients: &Clients) -> bool {
-        if self.is_online() {
-            self.applied.is_some() && matches!(self.request, Request::Psync(_))
-        } else {
-            clients[self.client].awaits_receipt()
+        match self.stage {
+            Stage::Streaming => self.applied.is_some() && matches!(self.request, Request::Psync(_)),
+            _ => clients[self.client].awaits_receipt(),
         }
     }
 

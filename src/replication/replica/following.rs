@@ -7,7 +7,7 @@ use super::{Break, Stage, link, must_await_disk, note_arrival, uplink};
 use crate::config::PropagationErrors;
 use crate::engine::{Batch, ClientId, Context, Mishap, Offset, Position};
 use crate::replication::Replicated;
-use crate::resp::{Limits, Reply};
+use crate::resp::{Limits, encode};
 use crate::sys::UnixMillis;
 
 /// Whatever the primary has taken from its clients, its replica must take too.
@@ -149,9 +149,7 @@ pub fn acknowledge<S: Replicated>(context: &mut Context<S>) -> Result<(), Break>
     if std::mem::take(&mut following.is_ack_due) {
         let mut words = vec!["REPLCONF".into(), "ACK".into(), now.replicas.0.to_string()];
         words.extend(following.synced.iter().flat_map(|offset| ["FACK".into(), offset.0.to_string()]));
-        let mut request = Reply::default();
-        request.bulks(&words);
-        uplink(context.host)?.send(&request.into_bytes());
+        uplink(context.host)?.send(&encode(&words));
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ use super::framing::{self, Frame};
 use super::{Break, Stage, fill_inbox, follow, link};
 use crate::config::DisklessLoad;
 use crate::engine::{Cause, Conditions, Context};
-use crate::keyspace::{DbIndex, Freeing};
+use crate::keyspace::Freeing;
 use crate::persistence::intake::{self, Intake, Method, Received};
 use crate::replication::history::selected_in;
 use crate::replication::{History, Point, Replicated, primary};
@@ -124,7 +124,13 @@ fn read_header<S: Replicated>(context: &mut Context<S>) -> Result<UnixMillis, Br
 /// Says whether anything has come.
 fn read_more<S: Replicated>(context: &mut Context<S>) -> Result<bool, Break> {
     // What came with the header may be all, and the connection may have ended since.
-    let has_news = pass_on(context) || fill_inbox(context, READ_BYTES)?;
+    let has_news = pass_on(context)
+        || fill_inbox(context, READ_BYTES).inspect_err(|_| {
+            let offset = parts(context.services).0.progress.read_bytes;
+            context.core.log.warning(format_args!(
+                "Internal error in RDB reading offset {offset}: the transfer has broken off"
+            ));
+        })?;
     pass_on(context);
     Ok(has_news)
 }
@@ -181,6 +187,10 @@ fn take_over<S: Replicated>(
         parts(context.services).0.phase = Phase::LoadingSpool(intake);
         return outcome.map_or(Ok(()), |outcome| take_over(context, outcome));
     }
+    context
+        .core
+        .log
+        .notice(format_args!("Done loading RDB, keys loaded: {}.", received.contents.stats.keys_loaded));
     intake::finish_replacing(context, received);
     context.services.replication().history = History::starting_at(point, db);
     context.core.conditions.remove(Conditions::LOADING | Conditions::LOADING_ASIDE);
@@ -213,9 +223,7 @@ fn give_up_old_data<S: Replicated>(
     primary::drop_all(context);
     intake::begin_replacing(context);
     if context.core.config.replica_lazy_flush {
-        for index in context.db.databases().map(|(index, _)| index).collect::<Vec<DbIndex>>() {
-            context.db.within(index, |db| db.flush(Freeing::InBackground));
-        }
+        context.db.flush_all(Freeing::InBackground);
     }
     Ok(())
 }

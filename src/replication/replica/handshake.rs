@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::Break;
 use crate::config::Config;
 use crate::replication::{HistoryId, Point, parse_offset};
-use crate::resp::Reply;
+use crate::resp::encode;
 
 /// Valkey sends field deadlines only to a replica that claims a version which reads them.
 const VALKEY_VERSION: &str = "9.0.0";
@@ -66,9 +66,7 @@ impl Handshake {
     }
 
     pub fn request(&self) -> Vec<u8> {
-        let mut request = Reply::default();
-        request.bulks(&self.questions[0].1);
-        request.into_bytes()
+        encode(&self.questions[0].1)
     }
 
     pub fn hear(&mut self, line: &str) -> Result<Answer, Break> {

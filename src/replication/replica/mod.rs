@@ -40,8 +40,9 @@ pub struct Link {
     pub heard_at: UnixMillis,
     /// When it last came up or went down.
     pub changed_at: Option<UnixMillis>,
-    /// Since it was last up.
+    /// Since it last went down.
     pub attempts: u32,
+    pub total_attempts: u64,
     last_tick: UnixMillis,
 }
 
@@ -52,6 +53,23 @@ enum Stage {
     Following(Following),
     /// Until `REPLICAOF` is sent again.
     Halted(String),
+}
+
+/// All the time from losing a primary to following one again.
+#[derive(Default)]
+pub struct Downtime {
+    since: Option<UnixMillis>,
+    earlier: Duration,
+}
+
+impl Downtime {
+    pub fn total(&self, now: UnixMillis) -> Duration {
+        self.earlier + now.since(self.since.unwrap_or(now))
+    }
+
+    fn end(&mut self, now: UnixMillis) {
+        *self = Self { since: None, earlier: self.total(now) };
+    }
 }
 
 /// Why a connection is given up.
@@ -72,15 +90,16 @@ impl From<io::Error> for Break {
 }
 
 impl Link {
-    pub(super) fn new(address: PrimaryAddress) -> Box<Self> {
+    pub(super) fn new(address: PrimaryAddress, changed_at: Option<UnixMillis>) -> Box<Self> {
         let never = UnixMillis(0);
         Box::new(Self {
             address,
             stage: Stage::Resting(never),
             inbox: Vec::new(),
             heard_at: never,
-            changed_at: None,
+            changed_at,
             attempts: 0,
+            total_attempts: 0,
             last_tick: never,
         })
     }
@@ -192,13 +211,13 @@ fn must_await_disk<S>(context: &Context<S>) -> bool {
 }
 
 fn connect<S: Replicated>(context: &mut Context<S>) -> Result<UnixMillis, Break> {
-    let Replication { history, failover, stats, .. } = context.services.replication();
-    stats.connection_attempts += 1;
+    let Replication { history, failover, .. } = context.services.replication();
     let point = history.is_recorded.then(|| history.end());
     let handshake =
         Handshake::new(&context.core.config, point, matches!(failover, Some(Failover::HandingOver)));
     let (link, now) = (link(context.services), context.db.now());
     (link.heard_at, link.last_tick, link.attempts) = (now, now, link.attempts.saturating_add(1));
+    link.total_attempts += 1;
     context.core.log.notice(format_args!("Connecting to MASTER {}", link.address));
     let uplink = uplink(context.host)?;
     uplink.open(&link.address, &context.core.config);
@@ -245,8 +264,9 @@ fn follow<S: Replicated>(context: &mut Context<S>) -> Result<(), Break> {
     let client = context.add_primary_client(peer);
     context.core.clients[client].db = context.services.replication().history.db;
     let (link, now) = (link(context.services), context.db.now());
-    (link.stage, link.attempts) = (Stage::Following(Following::new(client)), 0);
+    link.stage = Stage::Following(Following::new(client));
     (link.heard_at, link.changed_at) = (now, Some(now));
+    context.services.replication().downtime.end(now);
     Ok(())
 }
 
@@ -271,11 +291,12 @@ fn keep_in_touch<S: Replicated>(context: &mut Context<S>) -> Result<UnixMillis, 
 
 /// Closes the connection, if there is one, and ends whatever was going on over it.
 pub(super) fn disconnect<S: Replicated>(context: &mut Context<S>) {
-    let Some(link) = &mut context.services.replication().link else { return };
+    let Replication { link: Some(link), downtime, .. } = context.services.replication() else { return };
     link.inbox = Vec::new();
     match std::mem::replace(&mut link.stage, Stage::Resting(UnixMillis(0))) {
         Stage::Following(following) => {
-            link.changed_at = Some(context.db.now());
+            let now = Some(context.db.now());
+            (link.changed_at, downtime.since, link.attempts) = (now, now, 0);
             context.remove_client(following.client);
         }
         Stage::Copying(sync) => sync.abandon(context),

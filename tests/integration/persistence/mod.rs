@@ -178,6 +178,30 @@ fn a_manifest_without_its_last_line_stops_start_up_until_it_is_added_as_told() {
 }
 
 #[test]
+fn a_draft_of_the_manifest_excuses_only_the_files_of_its_own_rewrite() {
+    let disk = Disk::new();
+    let file = |name: &str| disk.path(&format!("appendonlydir/appendonly.aof.{name}"));
+    let draft = disk.path("appendonlydir/temp-appendonly.aof.manifest");
+    let lines = "file appendonly.aof.2.base.rdb seq 2 type b\nfile appendonly.aof.2.incr.aof seq 2 type i\n";
+    disk.run(LOGGED, "SET key value");
+
+    // A crash just before the new manifest took effect.
+    fs::copy(file("1.base.rdb"), file("2.base.rdb")).unwrap();
+    fs::write(file("2.incr.aof"), encode(&["SET", "key", "other"])).unwrap();
+    fs::write(&draft, lines).unwrap();
+    for _ in 0..2 {
+        assert_eq!(disk.value_after_start(LOGGED, "key").unwrap(), "value");
+    }
+
+    fs::write(file("manifest"), "file appendonly.aof.1.base.rdb seq 1 type b").unwrap();
+    fs::write(&draft, "").unwrap();
+    assert!(disk.refusal(LOGGED).contains("does not name appendonly.aof.1.incr.aof"));
+    fs::remove_file(file("manifest")).unwrap();
+    fs::write(&draft, lines).unwrap();
+    assert!(disk.refusal(LOGGED).contains("is missing"));
+}
+
+#[test]
 fn an_emptied_rdb_file_is_not_taken_for_an_empty_log() {
     let disk = Disk::new();
     disk.run(LOGGED, "SET key value");

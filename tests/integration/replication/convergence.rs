@@ -1,30 +1,16 @@
 //! Under random writes, with links cut and servers killed, a replica always comes to its primary's digest.
 
-use std::time::{Duration, Instant};
-
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
 use super::Node;
 use super::load::{Load, is_one_of, mentions};
+use super::pair::Pair;
 use crate::differential::generator::Command;
 use crate::differential::number;
-use crate::support::{Program, encode};
+use crate::support::Program;
 
-const REQUEST_GROUPS_PER_BURST: usize = 60;
 const FIELD_DEADLINES: &str = "HEXPIRE HPEXPIRE HEXPIREAT HPEXPIREAT HSETEX HGETEX";
-
-/// Deletes what no two servers digest alike: arrays too long for Redis to digest, and the sign of
-/// a zero score, which one encoding keeps. With an argument, also fields' deadlines, which Valkey digests its own way.
-const TIDY: &str =
-    "for db = 0, 15 do redis.call('SELECT', db) for _, key in ipairs(redis.call('KEYS', '*')) do
-    local kind = redis.call('TYPE', key).ok
-    if kind == 'array' and tonumber(redis.call('ARLEN', key)) > 20000 then redis.call('DEL', key) end
-    if kind == 'zset' then for _, member in ipairs(redis.call('ZRANGEBYSCORE', key, 0, 0)) do
-        redis.call('ZADD', key, 1, member) redis.call('ZADD', key, 0, member) end end
-    if kind == 'hash' and ARGV[1] then for _, field in ipairs(redis.call('HKEYS', key)) do
-        redis.call('HPERSIST', key, 'FIELDS', 1, field) end end
-end end";
 
 #[derive(Clone, Copy, Debug)]
 enum Fault {
@@ -36,27 +22,7 @@ enum Fault {
     PrimaryRestarts,
 }
 
-struct Pair<'a> {
-    primary: Node,
-    replica: Node,
-    load: Load,
-    is_wanted: &'a mut dyn FnMut(&Command) -> bool,
-    tidying: &'a [&'a str],
-}
-
 impl Pair<'_> {
-    fn write(&mut self) {
-        let requests: Vec<_> =
-            (0..REQUEST_GROUPS_PER_BURST).flat_map(|_| self.load.next(self.is_wanted)).collect();
-        for requests in requests.chunks(32) {
-            self.primary
-                .client
-                .send_raw(&requests.iter().flat_map(|request| encode(request)).collect::<Vec<_>>())
-                .unwrap();
-            requests.iter().for_each(|_| _ = self.primary.client.read().unwrap());
-        }
-    }
-
     fn suffer(&mut self, fault: Fault) {
         match fault {
             Fault::PrimaryCutsLink => _ = self.primary.say("CLIENT KILL TYPE replica"),
@@ -79,42 +45,6 @@ impl Pair<'_> {
             }
             Fault::PrimaryCutsLink | Fault::ReplicaCutsLink => {}
         }
-    }
-
-    /// Keys may be expiring, so it looks more than once.
-    fn assert_equal(&mut self, context: &str) {
-        let tidied = self.primary.client.call(&[&["EVAL", TIDY, "0"], self.tidying].concat());
-        assert!(!tidied.is_error(), "{tidied}");
-        self.replica.catch_up_with(&mut self.primary);
-        let started = Instant::now();
-        while self.primary.say("DEBUG DIGEST") != self.replica.say("DEBUG DIGEST") {
-            assert!(
-                started.elapsed() < Duration::from_secs(5),
-                "{context}: {} differ",
-                self.differing_keys()
-            );
-            std::thread::sleep(Duration::from_millis(10));
-        }
-        assert!(!self.replica.server.log().contains("CRITICAL"), "{context}");
-    }
-
-    fn differing_keys(&mut self) -> String {
-        let mut names = String::new();
-        for db in 0..16 {
-            let mut nodes = [&mut self.primary, &mut self.replica];
-            let keys = nodes
-                .each_mut()
-                .map(|node| (node.say(&format!("SELECT {db}")), node.say("KEYS *").items()).1);
-            for key in keys.concat() {
-                let [ours, theirs] = nodes
-                    .each_mut()
-                    .map(|node| node.client.call(&[b"DEBUG", &b"DIGEST-VALUE"[..], key.bytes()]));
-                if ours != theirs {
-                    names += &format!("{db}:{} ", key.bytes().escape_ascii());
-                }
-            }
-        }
-        names
     }
 }
 

@@ -72,3 +72,63 @@ fn a_replica_that_asks_for_a_reply_is_cut_off() {
     assert!(primary.server.wait_for_log("Replica generated a reply to command 'set'"));
     assert_eq!(primary.say("DBSIZE"), ":0\r\n");
 }
+
+#[test]
+fn a_transaction_that_writes_after_replicaof_does_not_pass_for_a_copy() {
+    let mut old = Node::kermes("");
+    let mut new = old.replica("");
+    old.say("SET k 1");
+    old.say("WAIT 1 0");
+    new.catch_up_with(&mut old);
+    new.say("REPLICAOF NO ONE");
+    for line in ["MULTI", &format!("REPLICAOF 127.0.0.1 {}", new.port()), "SET stray 1", "EXEC"] {
+        old.say(line);
+    }
+    old.assert_copy_of(&mut new);
+}
+
+#[test]
+fn a_replica_that_cannot_save_takes_no_writes_until_it_can() {
+    let mut primary = Node::kermes("");
+    let mut replica = primary.replica("--save 3600 1");
+    fs::remove_dir_all(&replica.files).unwrap();
+    assert!(replica.say("BGSAVE").is_error());
+    replica.client.wait_for_info("master_link_status", "down");
+    primary.say("SET k 1");
+    fs::create_dir(&replica.files).unwrap();
+    assert_eq!(replica.say("SAVE"), "+OK\r\n");
+    replica.assert_copy_of(&mut primary);
+    assert_eq!(primary.number("sync_full"), 1);
+}
+
+#[test]
+fn each_side_gives_up_on_a_silent_other() {
+    let mut primary = Node::kermes("");
+    let mut replica = primary.replica("");
+    primary.say("SET k 1");
+    primary.say("WAIT 1 0");
+    replica.server.signal(Signal::STOP);
+    primary.say("CONFIG SET repl-timeout 1");
+    assert!(primary.server.wait_for_log("Disconnecting timedout replica"));
+    primary.say("CONFIG SET repl-timeout 60");
+    replica.server.signal(Signal::CONT);
+    primary.say("SET k 2");
+    replica.catch_up_with(&mut primary);
+
+    primary.server.signal(Signal::STOP);
+    replica.say("CONFIG SET repl-timeout 1");
+    assert!(replica.server.wait_for_log("MASTER timeout"));
+    assert_eq!(replica.say("GET k").text(), "2");
+}
+
+#[test]
+fn half_loaded_data_is_not_saved_by_debug() {
+    let (mut primary, mut replica) = (Node::kermes(""), Node::kermes("--key-load-delay 100000"));
+    primary.say("DEBUG POPULATE 1000");
+    replica.say("SET old 1");
+    replica.follow(&primary);
+    replica.client.wait_for_info("loading", "1");
+    for line in ["DEBUG RELOAD", "DEBUG LOADAOF"] {
+        assert!(replica.say(line).text().starts_with("LOADING"));
+    }
+}

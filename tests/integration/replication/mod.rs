@@ -3,7 +3,10 @@
 mod convergence;
 mod faults;
 mod load;
+mod pair;
 mod simulation;
+#[cfg(target_os = "linux")]
+mod soak;
 mod tools;
 
 use std::thread;
@@ -12,6 +15,7 @@ use std::time::{Duration, Instant};
 use rustix::process::Signal;
 use tempfile::TempDir;
 
+use crate::differential::generator::Command;
 use crate::support::{Client, Program, Reply, Server, encode};
 
 /// A server, and a connection to it. Its files outlast it.
@@ -56,6 +60,16 @@ impl Node {
     #[track_caller]
     fn say(&mut self, line: &str) -> Reply {
         self.client.call(&line.split(' ').collect::<Vec<_>>())
+    }
+
+    /// Sends requests many at a time, and drops the replies.
+    fn pipe(&mut self, requests: &[Command]) {
+        for requests in requests.chunks(32) {
+            self.client
+                .send_raw(&requests.iter().flat_map(|request| encode(request)).collect::<Vec<_>>())
+                .unwrap();
+            requests.iter().for_each(|_| _ = self.client.read().unwrap());
+        }
     }
 
     #[track_caller]
@@ -260,6 +274,56 @@ fn failover_holds_writes_until_the_replica_has_them_all() {
     assert_eq!(new.say("INCR k"), ":2\r\n");
     old.assert_copy_of(&mut new);
     assert_eq!(new.number("sync_full"), 0);
+}
+
+#[test]
+fn a_failover_to_a_silent_replica_is_given_up_unless_it_is_forced() {
+    let mut old = Node::kermes("");
+    let mut new = old.replica("");
+    assert_eq!(old.say("WAIT 1 0"), ":1\r\n");
+    new.server.signal(Signal::STOP);
+    old.say("SET k 1");
+    assert_eq!(old.say("FAILOVER TIMEOUT 20"), "+OK\r\n");
+    assert_eq!(old.say("INCR k"), ":2\r\n");
+
+    let forced = format!("FAILOVER TO 127.0.0.1 {} FORCE TIMEOUT 20", new.port());
+    assert_eq!(old.say(&forced), "+OK\r\n");
+    old.client.wait_for_info("master_failover_state", "failover-in-progress");
+    new.server.signal(Signal::CONT);
+    new.client.wait_for_info("role", "master");
+    old.assert_copy_of(&mut new);
+}
+
+#[test]
+fn only_the_primary_evicts() {
+    let mut primary = Node::kermes("");
+    let mut replica = primary.replica("--maxmemory 1 --maxmemory-policy allkeys-random");
+    primary.say("DEBUG POPULATE 1000 key 1000");
+    replica.assert_copy_of(&mut primary);
+    primary.say("CONFIG SET maxmemory-policy allkeys-random maxmemory 1");
+    eventually("the keys go", || replica.say("DBSIZE") == ":0\r\n");
+    assert_eq!(replica.number("evicted_keys"), 0);
+}
+
+#[test]
+fn what_is_only_for_replicas_adds_nothing_to_the_log() {
+    let mut primary = Node::kermes("--appendonly yes");
+    let _replica = primary.replica("");
+    primary.say("SET k 1");
+    let size = primary.number("aof_current_size");
+    primary.say("PUBLISH news 1");
+    primary.say("WAIT 1 0");
+    assert_eq!(primary.number("aof_current_size"), size);
+}
+
+#[test]
+fn attempts_to_connect_count_from_the_last_loss_and_from_replicaof() {
+    let primary = Node::kermes("");
+    let mut replica = primary.replica("");
+    replica.say("CLIENT KILL TYPE master");
+    eventually("the link is back", || replica.say("ROLE").items()[3].text() == "connected");
+    let fields = ["master_current_sync_attempts", "master_total_sync_attempts"];
+    assert_eq!(fields.map(|field| replica.number(field)), [1, 2]);
 }
 
 #[test]

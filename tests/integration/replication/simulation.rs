@@ -18,7 +18,8 @@ use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 use tempfile::TempDir;
 
-use super::load::Load;
+use super::load::{Load, is_one_of, mentions};
+use crate::differential::generator::Command;
 use crate::support::{Reply, encode};
 
 /// A host whose uplink is two buffers.
@@ -274,6 +275,41 @@ fn settle(nodes: &mut [Node; 3]) {
         exchange(top, middle, usize::MAX / 2);
         exchange(middle, bottom, usize::MAX / 2);
         nodes.iter_mut().for_each(|node| node.pass(5));
+    }
+}
+
+#[test]
+fn no_request_makes_a_replica_serve_or_delete_what_has_expired() {
+    let (mut load, mut nodes) = (Load::new(0), [0, 1, 2].map(|seed| Node::new(seed, DisklessLoad::SwapDb)));
+    nodes[1..].iter_mut().for_each(|node| _ = node.say("REPLICAOF above 1"));
+    let is_plain = |command: &Command| !is_one_of(command, "SELECT SWAPDB FLUSHDB FLUSHALL MOVE");
+    let mut next = || load.next(&mut |command| is_plain(command));
+    let encode_all =
+        |requests: &[Command]| requests.iter().flat_map(|request| encode(request)).collect::<Vec<_>>();
+    for _ in 0..1000 {
+        nodes[0].run(nodes[0].client, &encode_all(&next()));
+    }
+    for key in nodes[0].say("KEYS *").items() {
+        nodes[0].run(nodes[0].client, &encode(&[b"EXPIRE", key.bytes(), b"1000"]));
+    }
+    settle(&mut nodes);
+
+    let [_, replica, _] = &mut nodes;
+    let mut empty = Node::new(3, DisklessLoad::SwapDb);
+    empty.say("REPLICAOF above 1");
+    for node in [&mut *replica, &mut empty] {
+        node.machine.millis = 2_000_000;
+    }
+    let keys = replica.say("DBSIZE").integer();
+    assert!(keys > 10);
+    for _ in 0..3000 {
+        let requests = next();
+        let [stale, expected] =
+            [&mut *replica, &mut empty].map(|node| node.run(node.client, &encode_all(&requests)));
+        let words = requests.concat();
+        let words: Vec<_> = words.iter().map(|word| word.escape_ascii().to_string()).collect();
+        assert!(stale == expected || mentions(&requests.concat(), "DBSIZE SCAN"), "{words:?}");
+        assert_eq!(replica.say("DBSIZE").integer(), keys, "{words:?}");
     }
 }
 

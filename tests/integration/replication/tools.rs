@@ -128,6 +128,7 @@ fn redis_cli_fetches_a_snapshot_or_only_the_functions() {
         "LOAD",
         "#!lua name=l\nredis.register_function('f', function() return 7 end)",
     ]);
+    let _replica = source.replica("");
     for (option, keys) in [("--rdb", 1000), ("--functions-rdb", 0)] {
         let mut copy = Node::kermes("");
         let mut fetch = Command::new(Program::redis().0.with_file_name("redis-cli"));
@@ -139,5 +140,9 @@ fn redis_cli_fetches_a_snapshot_or_only_the_functions() {
         assert!(output.status.success(), "{output:?}");
         assert_eq!(copy.say("DEBUG RELOAD NOSAVE"), "+OK\r\n");
         assert_eq!([copy.say("DBSIZE").integer(), copy.say("FCALL f 0").integer()], [keys, 7]);
+
+        copy.kill();
+        copy.restart(Some(&source));
+        copy.assert_copy_of(&mut source);
     }
 }
