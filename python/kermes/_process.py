@@ -15,7 +15,14 @@ from ._connection import HOST, PATIENCE_SECONDS, Connection, KermesError
 
 _PROGRAM = "kermes-server"
 _STOP_PATIENCE_SECONDS = 2.0
-_DEFAULTS = {"bind": HOST, "save": "", "enable-kermes-command": "local", "shutdown-on-stdin-close": "yes"}
+_DEFAULTS = {
+    "bind": HOST,
+    "save": "",
+    "enable-kermes-command": "local",
+    "shutdown-on-stdin-close": "yes",
+    # Neither a lagging replica nor a failed save may keep it alive.
+    "shutdown-on-sigterm": "now force",
+}
 
 
 def server_path() -> Path:
@@ -34,7 +41,7 @@ class Process:
     def __init__(self, settings: Mapping[str, str]) -> None:
         with ExitStack() as cleanup:
             self.directory = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="kermes-")))
-            self.port = int(settings.get("port") or _reserve_port(cleanup))
+            self.port = _reserve_port(int(settings.get("port", 0)), cleanup)
             options = {**_DEFAULTS, **settings, "port": str(self.port)}
             command = [str(server_path())]
             command += (word for name, value in options.items() for word in (f"--{name}", value))
@@ -80,11 +87,17 @@ class Process:
             self._child.communicate()
 
 
-def _reserve_port(cleanup: ExitStack) -> int:
-    """A free port. On Linux, a socket that is merely bound keeps it for the server's listener."""
+def _reserve_port(wanted: int, cleanup: ExitStack) -> int:
+    """That port, or any for 0. It must be free, or another server would answer in the place of ours.
+
+    On Linux, a socket that is merely bound keeps it for the server's listener.
+    """
     keeper = cleanup.enter_context(socket.socket())
     keeper.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    keeper.bind((HOST, 0))
+    try:
+        keeper.bind((HOST, wanted))
+    except (OSError, OverflowError) as error:
+        raise KermesError(f"port {wanted} cannot be used: {error}") from error
     port: int = keeper.getsockname()[1]
     if sys.platform != "linux":
         keeper.close()

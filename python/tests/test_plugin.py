@@ -39,6 +39,11 @@ def test_a_bad_setting_is_named() -> None:
         Server(maxclient=1)
 
 
+def test_a_port_that_another_server_has_is_refused(kermes: Server) -> None:
+    with pytest.raises(KermesError, match="already in use"):
+        Server(port=kermes.port)
+
+
 def test_a_stopped_server_says_so() -> None:
     with Server() as server:
         assert is_running(server.pid)

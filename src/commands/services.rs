@@ -78,9 +78,11 @@ impl engine::Services for Services {
         Self::commit(context);
         let next = next.min(persistence::do_chores(context)).min(replication::do_chores(context));
         let next = next.min(key_memory::survey(context));
-        // `WAIT` and `WAITAOF` wait for no key.
-        let Self { persistence, replication, .. } = &*context.services;
-        context.retry_keyless(persistence.log.progress() + replication.replicas.progress);
+        // `WAIT`, `WAITAOF` and `FLUSHALL SYNC` wait for no key. Nothing signals the end of a flush.
+        let (Self { persistence, replication, .. }, disposal) = (&*context.services, &context.db.disposal);
+        let next = if disposal.is_flushing() { next.min(context.db.now().plus_millis(1)) } else { next };
+        let progress = persistence.log.progress() + replication.replicas.progress + disposal.freed_databases();
+        context.retry_keyless(progress);
         next
     }
 

@@ -36,14 +36,15 @@ pub enum Freeing {
 #[derive(Default)]
 struct Progress {
     pending: AtomicUsize,
-    pending_databases: AtomicUsize,
     freed: AtomicU64,
+    freed_databases: AtomicU64,
 }
 
 pub struct Disposal {
     /// By reason.
     is_lazy: [bool; 5],
     worker: Worker,
+    flushed_databases: u64,
     progress: Arc<Progress>,
 }
 
@@ -52,6 +53,7 @@ impl Disposal {
         Self {
             is_lazy: [true; 5],
             worker: Worker::new("lazy_free", Urgency::Normal),
+            flushed_databases: 0,
             progress: Arc::default(),
         }
     }
@@ -73,7 +75,11 @@ impl Disposal {
     }
 
     pub fn is_flushing(&self) -> bool {
-        self.progress.pending_databases.load(Ordering::Acquire) > 0
+        self.freed_databases() < self.flushed_databases
+    }
+
+    pub fn freed_databases(&self) -> u64 {
+        self.progress.freed_databases.load(Ordering::Acquire)
     }
 
     pub fn freed(&self) -> u64 {
@@ -108,9 +114,9 @@ impl Disposal {
             let sizes = database.keys().iter().map(|entry| entry.memory_bytes(SAMPLES));
             let bytes = extrapolated(sizes, SAMPLES) + database.keys().table_bytes();
             let progress = Arc::clone(&self.progress);
-            progress.pending_databases.fetch_add(1, Ordering::Relaxed);
+            self.flushed_databases += 1;
             self.hand_over(database, keys, bytes);
-            self.worker.run(move || _ = progress.pending_databases.fetch_sub(1, Ordering::Release));
+            self.worker.run(move || _ = progress.freed_databases.fetch_add(1, Ordering::Release));
         }
     }
 

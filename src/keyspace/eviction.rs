@@ -36,6 +36,8 @@ struct Candidate {
 pub(super) struct Pool {
     /// By rising score.
     candidates: Vec<Candidate>,
+    /// The first to be offered wins a tie, so that database's keys are offered last the next time.
+    last_victim: DbIndex,
 }
 
 #[derive(Clone, Copy)]
@@ -67,6 +69,7 @@ impl Keyspace {
                 self.journal.record(db, entry.key(), Event::EVICTED, 0);
                 self.disposal.discard(entry, Reason::Eviction);
                 self.stats.evicted += 1;
+                self.pool.last_victim = db;
                 return Eviction::Done;
             }
         }
@@ -75,8 +78,9 @@ impl Keyspace {
 
     /// Returns whether there is any key that the policy may evict.
     fn fill_pool(&mut self, policy: Policy, samples: usize) -> bool {
-        let mut has_any = false;
-        for (db, database) in (0..).map(DbIndex).zip(&mut self.databases) {
+        let (mut has_any, first) = (false, self.pool.last_victim.0 + 1);
+        for db in (first..self.databases.len() as u32).chain(0..first).map(DbIndex) {
+            let database = &mut self.databases[db.number()];
             let eligible =
                 if policy.among == Among::All { database.keys.len() } else { database.keys_with_deadline() };
             let (mut seen, mut steps) = (0, 0);

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::thread;
 use std::time::Duration;
 
 use super::dump::Dump;
@@ -110,10 +109,9 @@ impl Intake {
             shared: Arc::clone(&intake.shared),
         };
         // If there is no thread, the sender is dropped, and that is the outcome.
-        _ = thread::Builder::new().name("sync_load".into()).spawn(move || {
+        _ = sys::spawn("sync_load", move || {
             arena.enter();
             _ = sender.send(job(work));
-            sys::settle_heap_balance();
         });
         intake
     }

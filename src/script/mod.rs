@@ -14,6 +14,8 @@ mod records;
 mod registration;
 mod run;
 mod sandbox;
+#[cfg(test)]
+mod tests;
 mod vm;
 
 pub use api::{Sha, sha1_hex};

@@ -78,6 +78,10 @@ impl<'a> Run<'a> {
         }
     }
 
+    pub fn abort(&self, reason: &'static str) {
+        self.abort_reason.set(Some(reason));
+    }
+
     pub fn is_aborted(&self) -> bool {
         self.abort_reason.get().is_some()
     }

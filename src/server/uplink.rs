@@ -5,7 +5,6 @@ use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::mpsc::{self, Receiver, TryRecvError};
-use std::thread;
 use std::time::Duration;
 
 use mio::event::Event;
@@ -19,6 +18,7 @@ use super::endpoint::Meter;
 use super::tls::{self, Session};
 use crate::config::{Config, PrimaryAddress};
 use crate::engine::{self, Peer};
+use crate::sys;
 
 /// For each address of the primary.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -76,7 +76,7 @@ impl Uplink {
         let ((sender, outcome), (bell, clapper)) = (mpsc::channel(), UnixStream::pair()?);
         self.wake_for(bell.as_fd())?;
         let (address, source) = (address.clone(), config.bind_source_addr.clone());
-        thread::Builder::new().name("connect".into()).spawn(move || {
+        sys::spawn("connect", move || {
             // Either fails only if the connection is no longer wanted.
             _ = sender.send(connect(&address, source.as_deref()));
             _ = super::connection::write(&clapper.into(), &[IoSlice::new(b"!")]);

@@ -21,6 +21,8 @@ static LASTING: AtomicIsize = AtomicIsize::new(0);
 
 thread_local! {
     static BALANCE: Cell<isize> = const { Cell::new(0) };
+    /// What a settled balance is set to.
+    static BASE: Cell<isize> = const { Cell::new(0) };
     /// What is left of the write-off that this thread is carrying out.
     static WRITTEN_OFF: Cell<isize> = const { Cell::new(0) };
     /// When its step began, while it is carrying one out.
@@ -39,7 +41,7 @@ pub(super) fn record(bytes: isize) {
 /// Makes what this thread has allocated and freed visible to the others.
 #[inline(never)]
 pub fn settle_heap_balance() {
-    let balance = BALANCE.take();
+    let balance = BALANCE.replace(BASE.get()) - BASE.get();
     let foreseen = (-balance).clamp(0, WRITTEN_OFF.get());
     WRITTEN_OFF.set(WRITTEN_OFF.get() - foreseen);
     TOTAL.fetch_add(balance, Ordering::Relaxed);
@@ -48,6 +50,14 @@ pub fn settle_heap_balance() {
         std::thread::sleep(Duration::from_micros(50));
         STEP_START.set(Some(Instant::now()));
     }
+}
+
+/// For a thread that is ending. What it frees on its way out would otherwise be counted for ever, so
+/// its balance stays too large to be left unsettled.
+pub(super) fn settle_each_change() {
+    settle_heap_balance();
+    BASE.set(isize::MAX / 2);
+    BALANCE.set(BASE.get());
 }
 
 /// Zero if [`Jemalloc`](super::Jemalloc) is not the program's allocator.

@@ -39,4 +39,4 @@ pub use process::{
 pub use socket::{has_hung_up, receive};
 pub use time::{Stopwatch, TickRate, Ticks, UnixMicros, UnixMillis};
 pub use title::{make_room_for_title, set_title};
-pub use worker::{Urgency, Worker};
+pub use worker::{Urgency, Worker, spawn};

@@ -1,9 +1,18 @@
-//! A thread that does jobs in the order given, and starts only when it gets the first.
+//! Threads besides the command thread.
 
+use std::io;
 use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 
 type Job = Box<dyn FnOnce() + Send>;
+
+/// Starts a thread that leaves the count of allocated bytes exact when it ends.
+pub fn spawn(name: impl Into<String>, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+    thread::Builder::new().name(name.into()).spawn(|| {
+        work();
+        super::ledger::settle_each_change();
+    })
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Urgency {
@@ -30,6 +39,7 @@ impl Urgency {
     }
 }
 
+/// A thread that does jobs in the order given, and starts only when it gets the first.
 /// Dropping it waits for the jobs that are left.
 pub struct Worker {
     name: &'static str,
@@ -56,7 +66,7 @@ impl Worker {
     fn start(&self) -> Option<(Sender<Job>, JoinHandle<()>)> {
         let ((sender, jobs), urgency) = (mpsc::channel::<Job>(), self.urgency);
         let cpus = super::CpuList::for_workers();
-        let thread = thread::Builder::new().name(self.name.into()).spawn(move || {
+        let thread = spawn(self.name, move || {
             #[cfg(target_os = "linux")]
             urgency.apply();
             // On a machine that lacks those CPUs, it stays where it is.

@@ -109,6 +109,31 @@ fn advancing_ends_waits_pauses_and_idle_connections() {
 }
 
 #[test]
+fn a_flush_that_waits_needs_no_clock() {
+    when_frozen(|_, client| {
+        client.call(&["EVAL", "for n = 1, 20000 do redis.call('SET', n, n) end", "0"]);
+        assert_eq!(client.say("FLUSHALL SYNC"), OK);
+    });
+}
+
+#[test]
+fn a_rollback_does_not_revive_what_has_expired_since() {
+    when_frozen(|_, client| {
+        client.run(&["SET key 1 EX 10", "HSET hash a 1 b 2", "HEXPIRE hash 5 FIELDS 1 a"]);
+        client.run(&["KERMES CHECKPOINT one", "KERMES ADVANCE 10000", "KERMES ROLLBACK one"]);
+        assert_eq!(["EXISTS key", "HLEN hash"].map(|line| client.say(line).integer()), [0, 1]);
+    });
+}
+
+#[test]
+fn not_even_a_script_that_may_call_anything_controls_the_server() {
+    let server = start(&["--enable-debug-command", "yes"]);
+    let mut client = server.connect();
+    client.run(&["DEBUG SET-DISABLE-DENY-SCRIPTS 1"]);
+    assert!(client.say("EVAL return(redis.call('KERMES','RESET')) 0").text().contains("within another"));
+}
+
+#[test]
 fn a_seed_gives_the_same_picks_on_another_server() {
     let picks = |seed: &str| {
         let server = start(&[]);

@@ -23,6 +23,21 @@ fn set(key: &[u8]) -> Vec<u8> {
     encode(&[b"SET", key, &VALUE])
 }
 
+/// `command`, with `name` in the place of each `#`.
+fn inline(command: &str, name: &[u8]) -> Vec<u8> {
+    (command.replace('#', str::from_utf8(name).unwrap()) + "\r\n").into_bytes()
+}
+
+fn count_existing(client: &mut Client, keys: std::ops::Range<usize>) -> i64 {
+    client.call(&Vec::from_iter(["EXISTS".to_owned()].into_iter().chain(keys.map(|key| key.to_string())))).integer()
+}
+
+/// Lowers the limit to so much less than is in use. The next request finds it met.
+fn evict_bytes(client: &mut Client, bytes: i64) {
+    let limit = number(client, "used_memory") - bytes;
+    client.say(&format!("CONFIG SET maxmemory {limit} maxmemory-eviction-tenacity 100"));
+}
+
 fn limited(policy: &str) -> (Server, Client) {
     let server = Server::start(&Program::kermes(), &["--maxmemory", "3mb", "--maxmemory-policy", policy]);
     let client = server.connect();
@@ -62,9 +77,7 @@ fn keys_that_are_used_often_outlast_a_flood_of_new_ones() {
     each(&mut client, 0..1000, set);
     (0..20).for_each(|_| _ = each(&mut client, 0..1000, |key| encode(&[b"GET", key])));
     each(&mut client, 1000..100_000, set);
-    let keys: Vec<_> =
-        ["EXISTS".to_owned()].into_iter().chain((0..1000).map(|key| key.to_string())).collect();
-    assert!(client.call(&keys).integer() > 980);
+    assert!(count_existing(&mut client, 0..1000) > 980);
 }
 
 #[test]
@@ -76,6 +89,89 @@ fn a_volatile_policy_evicts_only_keys_with_deadlines() {
         let stored = 50_000 - each(&mut client, 20..50_020, set) as i64;
         assert_eq!((number(&mut client, "evicted_keys"), client.call(&["DBSIZE"]).integer()), (21, stored));
     }
+}
+
+#[test]
+fn each_policy_spares_the_keys_that_it_prefers() {
+    let favours = [
+        ("allkeys-lru", "GET #"),
+        ("volatile-lru", "GET #"),
+        ("allkeys-lrm", "SETRANGE # 0 y"),
+        ("volatile-lrm", "SETRANGE # 0 y"),
+        ("volatile-ttl", "EXPIRE # 9000"),
+    ];
+    for (policy, favour) in favours {
+        let arguments = ["--maxmemory-policy", policy, "--enable-kermes-command", "local"];
+        let server = Server::start(&Program::kermes(), &arguments);
+        let mut client = server.connect();
+        client.say("KERMES FREEZE");
+        each(&mut client, 0..10_000, |key| encode(&[b"SET", key, &VALUE, b"EX", b"1000"]));
+        client.say("KERMES ADVANCE 10000");
+        each(&mut client, 0..1000, |key| inline(favour, key));
+        client.say("KERMES ADVANCE 10000");
+        // These are the last to be used, but the others are the last to be changed.
+        if policy.ends_with("lrm") {
+            each(&mut client, 1000..10_000, |key| inline("GET #", key));
+        }
+        evict_bytes(&mut client, 500_000);
+        assert!(client.say("DBSIZE").integer() < 7000, "{policy}");
+        assert!(count_existing(&mut client, 0..1000) > 980, "{policy}");
+    }
+}
+
+#[test]
+fn random_eviction_takes_from_every_database() {
+    let server = Server::start(&Program::kermes(), &["--maxmemory-policy", "allkeys-random"]);
+    let mut clients = ["SELECT 0", "SELECT 1", "SELECT 9"].map(|select| {
+        let mut client = server.connect();
+        client.say(select);
+        each(&mut client, 0..10_000, set);
+        client
+    });
+    evict_bytes(&mut clients[0], 1_200_000);
+    let sizes = clients.map(|mut client| client.say("DBSIZE").integer());
+    assert!(sizes.iter().all(|size| (5000..8000).contains(size)), "{sizes:?}");
+}
+
+#[test]
+fn a_lowered_limit_is_reached_in_steps_while_clients_are_served() {
+    let arguments = ["--maxmemory-policy", "allkeys-lru", "--maxmemory-eviction-tenacity", "0"];
+    let server = Server::start(&Program::kermes(), &arguments);
+    let mut client = server.connect();
+    each(&mut client, 0..50_000, set);
+    client.send_raw(b"CONFIG SET maxmemory 2mb\r\nSET more x\r\nDBSIZE\r\n").unwrap();
+    assert_eq!([(); 2].map(|()| client.read().unwrap()), ["+OK\r\n"; 2]);
+    assert!(client.read().unwrap().integer() > 45_000);
+    assert!((0..100_000).any(|_| number(&mut client, "used_memory") < (2 << 20) + 100_000));
+}
+
+#[test]
+fn a_write_over_the_limit_waits_for_the_end_of_a_pause() {
+    let (server, mut client) = limited("allkeys-lru");
+    let mut writer = server.connect();
+    each(&mut client, 0..30_000, set);
+    client.say("CLIENT PAUSE 3600000 WRITE");
+    client.say("CONFIG SET maxmemory 2mb");
+    writer.send_raw(b"SET more x\r\n").unwrap();
+    client.wait_for_info("blocked_clients", "1");
+    client.say("CLIENT UNPAUSE");
+    assert_eq!(writer.read().unwrap(), "+OK\r\n");
+}
+
+#[test]
+fn threads_that_have_ended_leave_nothing_in_the_count() {
+    let [server, primary] = [(); 2].map(|()| Server::start(&Program::kermes(), &[]));
+    let (mut client, port) = (server.connect(), primary.address().port());
+    primary.connect().say("CONFIG SET requirepass unknown");
+    let mut used_after = |attempts| {
+        for _ in 0..attempts {
+            client.say(&format!("REPLICAOF 127.0.0.1 {port}"));
+            client.say("REPLICAOF NO ONE");
+        }
+        number(&mut client, "used_memory")
+    };
+    let (before, after) = (used_after(10), used_after(1000));
+    assert!((after - before).abs() < 50_000, "{before} bytes have become {after}");
 }
 
 #[test]
@@ -146,9 +242,7 @@ fn memory_usage_agrees_with_what_a_key_really_takes() {
         "ARSET k # m#",
     ] {
         let empty = number(&mut client, "used_memory");
-        each(&mut client, 100_000..200_000, |name| {
-            (command.replace('#', str::from_utf8(name).unwrap()) + "\r\n").into_bytes()
-        });
+        each(&mut client, 100_000..200_000, |name| inline(command, name));
         let real = number(&mut client, "used_memory") - empty;
         let estimate = client.call(&["MEMORY", "USAGE", "k", "SAMPLES", "0"]).integer();
         assert!((real - estimate).abs() < 20_000 + real / 20, "{command}: {estimate} for {real}");
@@ -192,8 +286,7 @@ fn telling_clients_of_evictions_does_not_evict_everything() {
         reader.call(&["CLIENT", "TRACKING", "on"]);
         each(reader, 0..300, |name| encode(&[b"GET", &long(name)[..]]));
     }
-    let limit = number(&mut client, "used_memory") - 100_000;
-    client.call(&["CONFIG", "SET", "maxmemory", &limit.to_string(), "maxmemory-eviction-tenacity", "100"]);
+    evict_bytes(&mut client, 100_000);
     let left = client.call(&["DBSIZE"]).integer();
     assert!((200..300).contains(&left), "{left}");
 }

@@ -34,11 +34,15 @@ pub enum Directive {
 }
 
 const NO_RIG: Error = Error::new("ERR this server cannot be controlled");
+const MID_COMMAND: Error = Error::new("ERR a server cannot be controlled from within another command");
 const TOO_LATE: Error = Error::new("ERR the clock cannot go beyond the year 9999");
 const NO_ERROR_CODE: Error = Error::new("ERR an error starts with its code, such as ERR or OOM");
 
-/// `caller` is the client that has asked, if one has. No other command may be under way.
+/// `caller` is the client that has asked, if one has.
 pub fn obey(context: &mut Context, directive: Directive, caller: Option<ClientId>) -> Outcome {
+    if context.core.is_mid_command() {
+        return Err(MID_COMMAND);
+    }
     let (real, rig) = (UnixMicros::now(), rig(context)?);
     match directive {
         Directive::Freeze => rig.clock().freeze(real),
@@ -65,7 +69,11 @@ pub fn obey(context: &mut Context, directive: Directive, caller: Option<ClientId
         Directive::BringUp => bring_up(context)?,
         Directive::Reset => reset(context, caller)?,
         Directive::Checkpoint(name) => Checkpoint::take(context, name),
-        Directive::RollBack(name) => Checkpoint::roll_back(context, &name)?,
+        Directive::RollBack(name) => {
+            Checkpoint::roll_back(context, &name)?;
+            // A frozen clock would never bring the sweep that finds the fields which have expired since.
+            context.catch_up_with_clock(caller);
+        }
     }
     context.read_clock();
     Ok(())

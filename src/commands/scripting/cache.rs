@@ -71,6 +71,19 @@ impl Cache {
         Ok(script)
     }
 
+    /// As `find_or_compile`, and the script stays even if it first came by `EVAL`.
+    pub(super) fn load(&mut self, body: &[u8], core: &mut Core) -> Result<Sha, Error> {
+        let Script { sha, place, .. } = self.find_or_compile(body, Tenure::Permanent, core)?;
+        if let Some(place) = place {
+            self.evictable.swap_remove(place);
+            let moved = self.evictable.get(place).map(|&(moved, _)| (moved, Some(place)));
+            for (sha, place) in moved.into_iter().chain([(sha, None)]) {
+                self.by_sha.get_mut(&sha).expect("an evictable script is cached").0.place = place;
+            }
+        }
+        Ok(sha)
+    }
+
     pub(super) fn note_use(&mut self, script: &Script) {
         if let Some(place) = script.place {
             self.uses += 1;

@@ -99,7 +99,6 @@ fn reply_when_freed(call: &mut Call) -> Outcome {
     if call.db.disposal.is_flushing() {
         call.client().waits_until = Some(UnixMillis::NEVER);
         call.block(Awaited { keys: &[], wake: Wake::Always, until: UnixMillis::NEVER, nothing: Reply::ok });
-        call.retry_at(call.db.now().plus_millis(1));
     } else {
         call.reply.ok();
     }

@@ -82,7 +82,8 @@ impl Figures {
     fn measure(call: &Call) -> Option<Self> {
         let (used, memory, heap) = (sys::allocated_bytes(), &call.core.memory, sys::heap_usage()?);
         let tables: usize = call.db.databases().map(|(_, database)| database.keys().table_bytes()).sum();
-        let overhead = (memory.startup_bytes + tables + call.core.exempt_bytes()).min(used);
+        let buffers = clients_bytes(call) + call.core.exempt_bytes();
+        let overhead = (memory.startup_bytes + tables + buffers).min(used);
         Some(Self {
             used,
             peak: memory.peak_bytes.max(used),
@@ -105,8 +106,7 @@ fn ratio(part: usize, whole: usize) -> f64 {
 fn stats(call: &mut Call) -> Outcome {
     let Figures { used, peak, overhead, heap, resident } = Figures::measure(call).ok_or(NOT_MEASURED)?;
     let databases: Vec<_> = call.db.databases().filter(|(_, database)| !database.keys().is_empty()).collect();
-    let (keys, startup) =
-        (databases.iter().map(|(_, database)| database.keys().len()).sum(), call.core.memory.startup_bytes);
+    let (keys, startup) = (call.db.key_count(), call.core.memory.startup_bytes);
     let counts = [
         ("peak.allocated", peak),
         ("total.allocated", used),

@@ -14,6 +14,7 @@ mod arguments;
 mod stack;
 
 use std::alloc::{self, Layout};
+use std::any::Any;
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::panic::{self, AssertUnwindSafe};
@@ -67,6 +68,8 @@ struct Shared {
     may_raise: Cell<bool>,
     /// The [`Run`] in progress, without its lifetime.
     run: Cell<Option<NonNull<()>>>,
+    /// A panic must not unwind through C, so it waits here until the script has been stopped.
+    panic: Cell<Option<Box<dyn Any + Send>>>,
 }
 
 /// An interpreter.
@@ -116,6 +119,9 @@ impl State {
         let succeeded = self.stack().call(arguments, Some(1), handler);
         self.shared().run.set(None);
         if run.is_aborted() {
+            if let Some(panic) = self.shared().panic.take() {
+                panic::resume_unwind(panic);
+            }
             // SAFETY: the thread is alive.
             unsafe { ffi::lua_sethook(self.thread, Some(tick), ffi::LUA_MASKCOUNT, INSTRUCTIONS_PER_TICK) };
         }
@@ -211,8 +217,13 @@ unsafe fn call_back(thread: *mut ffi::lua_State, native: Native) -> Exit {
             Exit::RaiseForArgument(slot)
         }
     });
-    // A panic stops the server anyway, and must not unwind through C.
-    let exit = panic::catch_unwind(work).unwrap_or_else(|_| std::process::abort());
+    let exit = panic::catch_unwind(work).unwrap_or_else(|panic| {
+        shared.panic.set(Some(panic));
+        run.abort("The server has met a fault of its own");
+        lua.set_top(0);
+        lua.push_nil();
+        Exit::Raise
+    });
     shared.may_raise.set(true);
     exit
 }

@@ -12,9 +12,6 @@ pub type Slot = c_int;
 
 pub const TOP: Slot = -1;
 
-/// The lexer counts lines and brackets in an `int`.
-const CHUNK_BYTES_MAX: usize = 512 << 20;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Type {
     Absent,
@@ -49,7 +46,8 @@ macro_rules! api {
 impl<'a> Lua<'a> {
     pub const GLOBALS: Slot = ffi::LUA_GLOBALSINDEX;
     pub const REGISTRY: Slot = ffi::LUA_REGISTRYINDEX;
-    pub const CHUNK_BYTES_MAX: usize = CHUNK_BYTES_MAX;
+    /// The lexer counts lines and brackets in an `int`.
+    pub const CHUNK_BYTES_MAX: usize = 512 << 20;
 
     pub fn top(&self) -> Slot {
         api!(self.lua_gettop())
@@ -267,7 +265,7 @@ impl<'a> Lua<'a> {
     /// Pushes the function that `source` stands for, or else the error.
     #[must_use]
     pub fn compile(&mut self, source: &[u8], name: &[u8]) -> bool {
-        if source.len() > CHUNK_BYTES_MAX {
+        if source.len() > Self::CHUNK_BYTES_MAX {
             self.push_bytes("chunk is too large");
             return false;
         }

@@ -115,3 +115,13 @@ fn no_script_outlives_a_kill() {
         assert_eq!(eval(&mut bench, "for _ = 1, 1e6 do end return redis.call('EXISTS', 'a')"), ":0\r\n");
     }
 }
+
+#[test]
+fn a_loaded_script_stays_even_if_it_first_came_by_eval() {
+    let mut bench = Bench::new(1);
+    (0..3).for_each(|number| _ = eval(&mut bench, &format!("return {number}")));
+    let sha = bench.call(&["SCRIPT", "LOAD", "return 0"]).text();
+    (1..1000).for_each(|number| _ = eval(&mut bench, &format!("return {number}")));
+    assert_eq!(bench.call(&["EVALSHA", &sha, "0"]).integer(), 0);
+    assert!(bench.say("INFO memory").text().contains("number_of_cached_scripts:501\r"));
+}
