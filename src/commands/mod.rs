@@ -93,6 +93,7 @@ const FAMILIES: &[Family] = &[
     stream::delete::FAMILY,
     stream::groups::FAMILY,
     stream::info::FAMILY,
+    stream::metadata::FAMILY,
     stream::pending::FAMILY,
     stream::range::FAMILY,
     stream::read::FAMILY,

@@ -81,7 +81,8 @@ impl engine::Services for Services {
         // `WAIT`, `WAITAOF` and `FLUSHALL SYNC` wait for no key. Nothing signals the end of a flush.
         let (Self { persistence, replication, .. }, disposal) = (&*context.services, &context.db.disposal);
         let next = if disposal.is_flushing() { next.min(context.db.now().plus_millis(1)) } else { next };
-        let progress = persistence.log.progress() + replication.replicas.progress + disposal.freed_databases();
+        let progress =
+            persistence.log.progress() + replication.replicas.progress + disposal.freed_databases();
         context.retry_keyless(progress);
         next
     }

@@ -204,8 +204,8 @@ impl<S> Context<'_, S> {
             return Some(error);
         }
         // While nothing may be evicted, a write waits or is refused for that reason, not for want of room.
-        let is_limited =
-            conditions.contains(Conditions::MEMORY_LIMIT) && !conditions.intersects(Conditions::STOPS_EVICTION);
+        let is_limited = conditions.contains(Conditions::MEMORY_LIMIT)
+            && !conditions.intersects(Conditions::STOPS_EVICTION);
         if is_limited && !self.make_room() && flags.contains(Flag::DenyOom) {
             return Some(Error::OUT_OF_MEMORY);
         }

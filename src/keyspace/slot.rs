@@ -9,6 +9,8 @@ use crate::sys::UnixMillis;
 use crate::value::string::Source;
 use crate::value::{AccessStamp, Entry, Kind, Str, Typed, Value, WrongType};
 
+const OWN_KEY: &str = "a value is stored under its own key";
+
 /// The place of a key in the selected database, whether or not the key exists.
 pub struct Slot<'a> {
     keyspace: &'a mut Keyspace,
@@ -84,7 +86,7 @@ impl<'a> Slot<'a> {
     /// and all. An empty collection deletes the key instead.
     pub fn store(&mut self, value: impl Into<Entry>, event: Event) {
         let new: Entry = value.into();
-        assert!(new.key() == self.key.bytes, "a value is stored under its own key");
+        assert!(new.key() == self.key.bytes, "{OWN_KEY}");
         if new.is_vacant() {
             self.delete();
             return;
@@ -96,10 +98,11 @@ impl<'a> Slot<'a> {
         self.keyspace.record(self.key.bytes, event, 1);
     }
 
-    /// As `store`, for an entry that comes from another key. Redis tells of that in its own order:
+    /// As `store`, for an entry that comes from elsewhere. Redis tells of that in its own order:
     /// the key is new, `departure` happens to the other, `event` to this, and only then is it overwritten.
     pub fn receive(&mut self, entry: Entry, departure: Option<(DbIndex, &[u8], Event)>, event: Event) {
-        let (entry, old) = (entry.renamed(self.key.bytes), self.take(Event::SILENT));
+        assert!(entry.key() == self.key.bytes, "{OWN_KEY}");
+        let old = self.take(Event::SILENT);
         let changes_kind = old.as_ref().is_some_and(|old| old.kind() != entry.kind());
         self.create(entry);
         if let Some((db, key, event)) = departure {
@@ -136,14 +139,6 @@ impl<'a> Slot<'a> {
     #[inline]
     pub fn delete_for(&mut self, reason: Reason) -> bool {
         self.take(Event::DEL).map(|entry| self.keyspace.disposal.discard(entry, reason)).is_some()
-    }
-
-    /// Deletes the key without an event, to make way for a new one. Returns what kind it was.
-    pub fn vacate(&mut self) -> Option<Kind> {
-        let entry = self.take(Event::SILENT)?;
-        let kind = entry.kind();
-        self.keyspace.disposal.discard(entry, Reason::Replacement);
-        Some(kind)
     }
 
     /// Gives the key a history of use from elsewhere.
@@ -212,7 +207,7 @@ impl<'a> Slot<'a> {
     }
 }
 
-/// A key from a file.
+/// A key from a file or a checkpoint.
 pub struct Arrival {
     pub db: DbIndex,
     pub entry: Entry,

@@ -267,6 +267,30 @@ impl Reply {
         self.shared[mark.shared..].iter_mut().for_each(|(offset, _)| *offset += inserted);
     }
 
+    /// An array whose length is known once `write` has written it. Returns that length.
+    #[inline]
+    pub fn counted_array(&mut self, write: impl FnOnce(&mut Self) -> usize) -> usize {
+        let start = self.mark();
+        let len = write(self);
+        self.insert_at(start, |header| header.array(len));
+        len
+    }
+
+    /// An array of what `write` makes of each item. Returns its length.
+    #[inline]
+    pub fn array_of<T>(
+        &mut self,
+        items: impl Iterator<Item = T>,
+        mut write: impl FnMut(&mut Self, T),
+    ) -> usize {
+        self.counted_array(|reply| {
+            items.fold(0, |len, item| {
+                write(reply, item);
+                len + 1
+            })
+        })
+    }
+
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.bytes.is_empty() && self.shared.is_empty()

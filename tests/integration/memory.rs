@@ -29,7 +29,9 @@ fn inline(command: &str, name: &[u8]) -> Vec<u8> {
 }
 
 fn count_existing(client: &mut Client, keys: std::ops::Range<usize>) -> i64 {
-    client.call(&Vec::from_iter(["EXISTS".to_owned()].into_iter().chain(keys.map(|key| key.to_string())))).integer()
+    client
+        .call(&Vec::from_iter(["EXISTS".to_owned()].into_iter().chain(keys.map(|key| key.to_string()))))
+        .integer()
 }
 
 /// Lowers the limit to so much less than is in use. The next request finds it met.

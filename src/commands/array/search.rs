@@ -142,7 +142,7 @@ fn arscan(call: &mut Call) -> Outcome {
         _ => return Err(call.arity_error()),
     };
     let elements = span.elements(call.db.read(call.key(1))?);
-    list(call.reply, elements.take(limit), reply_with_pair);
+    call.reply.array_of(elements.take(limit), reply_with_pair);
     Ok(())
 }
 
@@ -160,26 +160,13 @@ fn argrep(call: &mut Call) -> Outcome {
     let (mut scratch, mut lowered) = (Scratch::default(), Vec::new());
     let elements = Span::new(start.unwrap_or(last), end.unwrap_or(last)).elements(array);
     let matches = elements.filter(|(_, cell)| filter.passes(cell.text(&mut scratch), &mut lowered));
-    let write = if filter.with_values {
-        reply_with_pair
-    } else {
-        |reply: &mut Reply, index, _: &Cell| reply.unsigned(index)
-    };
-    list(call.reply, matches.take(filter.limit.unwrap_or(usize::MAX)), write);
+    call.reply.array_of(matches.take(filter.limit.unwrap_or(usize::MAX)), |reply, element| {
+        if filter.with_values { reply_with_pair(reply, element) } else { reply.unsigned(element.0) }
+    });
     Ok(())
 }
 
-fn list<'a>(
-    reply: &mut Reply,
-    elements: impl Iterator<Item = (u64, &'a Cell)>,
-    write: fn(&mut Reply, u64, &Cell),
-) {
-    let start = reply.mark();
-    let count = elements.inspect(|&(index, cell)| write(reply, index, cell)).count();
-    reply.insert_at(start, |reply| reply.array(count));
-}
-
-fn reply_with_pair(reply: &mut Reply, index: u64, cell: &Cell) {
+fn reply_with_pair(reply: &mut Reply, (index, cell): (u64, &Cell)) {
     reply.array(2);
     reply.unsigned(index);
     reply_with(reply, Some(cell));

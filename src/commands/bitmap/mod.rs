@@ -108,13 +108,9 @@ impl Span {
         }
     }
 
-    /// An end that is far before the string is moved to its first unit.
     fn bits(self, bytes: &[u8]) -> Range<usize> {
-        let len = 8 * bytes.len() / self.unit_bits;
-        let resolve =
-            |index: i64| usize::try_from(if index < 0 { index + len as i64 } else { index }).unwrap_or(0);
-        let end = len.min(resolve(self.end) + 1);
-        self.unit_bits * resolve(self.start).min(end)..self.unit_bits * end
+        let units = args::string_span(self.start, self.end, 8 * bytes.len() / self.unit_bits);
+        self.unit_bits * units.start..self.unit_bits * units.end
     }
 }
 

@@ -56,7 +56,8 @@ impl Checkpoint {
 fn replace_keys(context: &mut Context, entries: &[Entry]) {
     let (db, options) = (context.db.selected(), rdb::Options::new(&context.core.config));
     let mut arrivals = Vec::with_capacity(entries.len());
-    for entry in entries.iter().filter(|entry| !entry.deadline().is_some_and(|time| context.db.is_too_early(time)))
+    for entry in
+        entries.iter().filter(|entry| !entry.deadline().is_some_and(|time| context.db.is_too_early(time)))
     {
         context.core.stream.rewrite(|command| {
             let deadline = entry.deadline().map_or(0, |deadline| deadline.0);

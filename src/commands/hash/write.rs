@@ -116,14 +116,7 @@ fn hsetnx(call: &mut Call) -> Outcome {
     let mut hash = call.db.slot(call.key(1)).without_expired([name]).edit_or_create::<Hash>()?;
     let is_new = hash.get(name).is_none();
     if is_new {
-        set_each(
-            &mut hash,
-            [name].into_iter(),
-            &call.args[2..],
-            Lifetime::Endless,
-            &call.core.tuning,
-            |_, _| {},
-        );
+        set_one(&mut hash, HSET, name, call.args[3], &call.core.tuning);
     }
     call.reply.flag(is_new);
     Ok(())
@@ -164,7 +157,8 @@ fn hsetex(call: &mut Call) -> Outcome {
     Ok(())
 }
 
-fn set_number(hash: &mut Edit<Hash>, event: Event, name: Key, text: &[u8], tuning: &Tuning) {
+/// Any deadline stays.
+fn set_one(hash: &mut Edit<Hash>, event: Event, name: Key, text: &[u8], tuning: &Tuning) {
     hash.change_fields(event, |hash, touched| {
         hash.set(name, text, Lifetime::Unchanged, tuning);
         touched.add(name.bytes);
@@ -176,7 +170,7 @@ fn hincrby(call: &mut Call) -> Outcome {
     let mut hash = call.db.slot(call.key(1)).without_expired([name]).edit_or_create::<Hash>()?;
     let old = hash.get(name).map_or(Some(0), |field| field.value.integer()).ok_or(VALUE_NOT_INTEGER)?;
     let new = old.checked_add(increment).ok_or(Error::OVERFLOW)?;
-    set_number(&mut hash, HINCRBY, name, Digits::new().format(new).as_bytes(), &call.core.tuning);
+    set_one(&mut hash, HINCRBY, name, Digits::new().format(new).as_bytes(), &call.core.tuning);
     call.reply.integer(new);
     Ok(())
 }
@@ -193,7 +187,7 @@ fn hincrbyfloat(call: &mut Call) -> Outcome {
         .map_or(Some(LongDouble::ZERO), |field| LongDouble::parse(field.value.text(&mut Digits::new())));
     let sum = Some(old.ok_or(VALUE_NOT_FLOAT)? + increment).filter(|sum| sum.is_finite());
     let new = sum.ok_or(Error::NOT_FINITE)?.to_text();
-    set_number(&mut hash, HINCRBYFLOAT, name, &new, &call.core.tuning);
+    set_one(&mut hash, HINCRBYFLOAT, name, &new, &call.core.tuning);
     // Another machine might round the sum differently.
     call.core.stream.rewrite(|command| {
         command.args([b"HSETEX", key.bytes, b"KEEPTTL", b"FIELDS", b"1", name.bytes, &new])

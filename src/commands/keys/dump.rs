@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::commands::prelude::*;
-use crate::commands::support::time::expire_at_once;
+use crate::commands::support::deletion::expire_at_once;
 use crate::commands::support::tips;
 use crate::engine::command::Flag;
 use crate::rdb::{self, Payload};
@@ -102,7 +102,10 @@ fn restore(call: &mut Call) -> Outcome {
         expire_at_once(call, key);
     } else {
         entry.set_deadline(deadline);
-        store(call, entry, &options);
+        let stamp = call.db.usage.stamp_for(options.idle_time, options.frequency);
+        let mut slot = call.db.slot(key);
+        slot.receive(entry, None, RESTORE);
+        slot.set_access(stamp);
         if let Some(deadline) = deadline.filter(|_| !options.is_absolute) {
             let (before, after) = (&call.args[..2], &call.args[3..]);
             call.core
@@ -121,19 +124,4 @@ fn decode(call: &mut Call) -> Result<Entry, Error> {
         call.core.log.verbose(format_args!("Refused a RESTORE payload: {cause}"));
         BAD_DATA
     })
-}
-
-/// To subscribers the key is new, and only afterwards are they told that it replaces another.
-fn store(call: &mut Call, entry: Entry, options: &Restoring) {
-    let (kind, stamp) = (entry.kind(), call.db.usage.stamp_for(options.idle_time, options.frequency));
-    let mut slot = call.db.slot(call.key(1));
-    let old = slot.vacate();
-    slot.store(entry, RESTORE);
-    slot.set_access(stamp);
-    if let Some(old) = old {
-        slot.announce(Event::OVERWRITTEN);
-        if old != kind {
-            slot.announce(Event::TYPE_CHANGED);
-        }
-    }
 }

@@ -3,6 +3,7 @@
 use crate::collections::Key;
 use crate::commands::Services;
 use crate::commands::prelude::*;
+use crate::commands::support::deletion::delete_as_del;
 use crate::commands::support::time::{TimeForm, invalid_expire_time};
 use crate::commands::support::tips;
 use crate::engine::command::Handler;
@@ -128,8 +129,7 @@ pub fn set_deadline_if(call: &mut Call, key: Key, deadline: UnixMillis, conditio
         return false;
     }
     if is_too_early {
-        slot.delete();
-        call.core.stream.rewrite(|command| command.arg("DEL").arg(key.bytes));
+        delete_as_del(call, key);
     } else {
         slot.set_deadline(Some(deadline));
         call.core.stream.rewrite(|command| command.arg("PEXPIREAT").arg(key.bytes).integer(deadline.0));

@@ -131,7 +131,7 @@ fn rename_key(call: &mut Call, if_taken: IfTaken) -> Result<bool, Error> {
     }
     let entry = call.db.slot(old).take(Event::SILENT).ok_or(Error::NO_SUCH_KEY)?;
     let departure = (call.db.selected(), old.bytes, RENAME_FROM);
-    call.db.slot(new).receive(entry, Some(departure), RENAME_TO);
+    call.db.slot(new).receive(entry.renamed(new.bytes), Some(departure), RENAME_TO);
     Ok(true)
 }
 
@@ -152,7 +152,9 @@ fn copy(call: &mut Call) -> Outcome {
     let can_copy = call.db.read_any(source).is_some()
         && (if_taken == IfTaken::Replace || !exists_in(call, target, destination));
     if let Some(entry) = call.db.peek(source).filter(|_| can_copy).cloned() {
-        call.db.within(target, |db| db.slot(destination).receive(entry, None, COPY_TO));
+        call.db.within(target, |db| {
+            db.slot(destination).receive(entry.renamed(destination.bytes), None, COPY_TO)
+        });
     }
     call.reply.flag(can_copy);
     Ok(())
@@ -166,7 +168,7 @@ fn move_key(call: &mut Call) -> Outcome {
     let can_move = call.db.slot(key).exists() && !exists_in(call, target, key);
     if can_move && let Some(entry) = call.db.slot(key).take(Event::SILENT) {
         let departure = (call.db.selected(), key.bytes, MOVE_FROM);
-        call.db.within(target, |db| db.slot(key).receive(entry, Some(departure), MOVE_TO));
+        call.db.within(target, |db| db.slot(key).receive(entry.renamed(key.bytes), Some(departure), MOVE_TO));
     }
     call.reply.flag(can_move);
     Ok(())

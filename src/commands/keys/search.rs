@@ -35,10 +35,8 @@ fn keys(call: &mut Call) -> Outcome {
         call.reply.bulks(call.db.peek(Key::new(key)).map(Entry::key));
         return Ok(());
     }
-    let start = call.reply.mark();
     let keys = call.db.entries().map(Entry::key).filter(|key| pattern.matches(key));
-    let count = keys.inspect(|key| call.reply.bulk(key)).count();
-    call.reply.insert_at(start, |reply| reply.array(count));
+    call.reply.array_of(keys, Reply::bulk);
     Ok(())
 }
 

@@ -146,10 +146,7 @@ fn sort(call: &mut Call) -> Outcome {
     if call.db.peek(key).is_some()
         && let Ok(Some(mut set)) = call.db.write::<SortedSet>(key)
     {
-        set.change(Event::SILENT, |set| {
-            set.unpack(&call.core.tuning);
-            false
-        });
+        set.adjust(|set| set.unpack(&call.core.tuning));
     }
     let rows = query.rows(key, call.db, call.services.scripting.is_running())?;
     let Some(destination) = query.destination else {

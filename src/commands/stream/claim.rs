@@ -3,7 +3,7 @@
 use std::ops::Bound;
 
 use super::handout::{Handout, Recipient};
-use super::{counted_array, ids, open_with_group, reply_with_entry};
+use super::{ids, open_with_group, reply_with_entry};
 use crate::commands::prelude::*;
 use crate::commands::support::tips;
 use crate::sys::UnixMillis;
@@ -130,7 +130,7 @@ fn xclaim(call: &mut Call) -> Outcome {
     let last_id = terms.parse(Options::new(&call.args[5 + ids.len()..]), recipient.now)?;
     recipient.visit(&mut stream, &mut call.core.stream, |handout| {
         handout.skip_to(last_id);
-        counted_array(call.reply, |reply| {
+        call.reply.counted_array(|reply| {
             ids.into_iter().filter(|&id| terms.attempt(handout, id, reply) == Attempt::Claimed).count()
         });
     });

@@ -1,6 +1,6 @@
 //! `XINFO`: reports on a stream, its groups and their consumers.
 
-use super::{array_of, limit, no_group, reply_with_entry};
+use super::{limit, no_group, reply_with_entry};
 use crate::commands::prelude::*;
 use crate::commands::support::{help, tips};
 use crate::value::Stream;
@@ -43,7 +43,7 @@ fn consumers(call: &mut Call) -> Outcome {
     let now = call.db.now();
     let stream = call.db.read::<Stream>(call.key(2))?.ok_or(Error::NO_SUCH_KEY)?;
     let group = stream.groups.get(call.args[3]).ok_or_else(|| no_group(call.args[2], call.args[3]))?;
-    array_of(call.reply, group.consumers().iter(), |reply, (name, consumer)| {
+    call.reply.array_of(group.consumers().iter(), |reply, (name, consumer)| {
         reply.map(4);
         reply.field("name").bulk(name);
         reply.field("pending").integer(consumer.pending().len());
@@ -57,7 +57,7 @@ fn consumers(call: &mut Call) -> Outcome {
 
 fn groups(call: &mut Call) -> Outcome {
     let stream = call.db.read::<Stream>(call.key(2))?.ok_or(Error::NO_SUCH_KEY)?;
-    array_of(call.reply, stream.groups.iter(), |reply, (name, group)| {
+    call.reply.array_of(stream.groups.iter(), |reply, (name, group)| {
         reply.map(3 + PROGRESS_FIELDS);
         reply.field("name").bulk(name);
         reply.field("consumers").integer(group.consumers().len());
@@ -130,14 +130,14 @@ fn write_brief(reply: &mut Reply, stream: &Parts) {
 fn write_full(reply: &mut Reply, stream: &Parts, count: usize) {
     reply.map(COUNTER_FIELDS + 2);
     write_counters(reply, stream);
-    array_of(reply.field("entries"), stream.log.after(Id::ZERO).take(count), reply_with_entry);
-    array_of(reply.field("groups"), stream.groups.iter(), |reply, (name, group)| {
+    reply.field("entries").array_of(stream.log.after(Id::ZERO).take(count), reply_with_entry);
+    reply.field("groups").array_of(stream.groups.iter(), |reply, (name, group)| {
         reply.map(5 + PROGRESS_FIELDS);
         reply.field("name").bulk(name);
         write_progress(reply, group, &stream.log);
         reply.field("pel-count").integer(group.pending().len());
         reply.field("nacked-count").integer(group.handed_back().count());
-        array_of(reply.field("pending"), group.pending().iter().take(count), |reply, (id, pending)| {
+        reply.field("pending").array_of(group.pending().iter().take(count), |reply, (id, pending)| {
             reply.array(4);
             reply.bulk(id.text());
             reply.bulk(pending.owner.as_deref().unwrap_or_default());
@@ -148,14 +148,13 @@ fn write_full(reply: &mut Reply, stream: &Parts, count: usize) {
 }
 
 fn write_full_consumers(reply: &mut Reply, group: &stream::Group, count: usize) {
-    array_of(reply, group.consumers().iter(), |reply, (name, consumer)| {
+    reply.array_of(group.consumers().iter(), |reply, (name, consumer)| {
         reply.map(5);
         reply.field("name").bulk(name);
         reply.field("seen-time").integer(consumer.seen.0);
         reply.field("active-time").integer(consumer.active.map_or(-1, |time| time.0));
         reply.field("pel-count").integer(consumer.pending().len());
-        array_of(
-            reply.field("pending"),
+        reply.field("pending").array_of(
             group.pending_of(name, Id::ZERO..).take(count),
             |reply, (id, pending)| {
                 reply.array(3);

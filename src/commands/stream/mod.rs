@@ -7,6 +7,7 @@ pub mod groups;
 mod handout;
 mod ids;
 pub mod info;
+pub mod metadata;
 mod options;
 pub mod pending;
 pub mod range;
@@ -58,30 +59,6 @@ fn no_group(key: &[u8], group: &[u8]) -> Error {
 /// A count in which zero or less means no limit.
 fn limit(count: i64) -> usize {
     usize::try_from(count).ok().filter(|&count| count > 0).unwrap_or(usize::MAX)
-}
-
-/// An array whose length is known once `write` has written it.
-#[inline]
-fn counted_array(reply: &mut Reply, write: impl FnOnce(&mut Reply) -> usize) -> usize {
-    let start = reply.mark();
-    let len = write(reply);
-    reply.insert_at(start, |header| header.array(len));
-    len
-}
-
-/// An array of what `write` makes of each item.
-#[inline]
-fn array_of<T>(
-    reply: &mut Reply,
-    items: impl Iterator<Item = T>,
-    mut write: impl FnMut(&mut Reply, T),
-) -> usize {
-    counted_array(reply, |reply| {
-        items.fold(0, |len, item| {
-            write(reply, item);
-            len + 1
-        })
-    })
 }
 
 #[inline]

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{GROUP_CHECKED, array_of, ids, no_key_or_group, open_with_group};
+use super::{GROUP_CHECKED, ids, no_key_or_group, open_with_group};
 use crate::commands::prelude::*;
 use crate::commands::support::tips;
 use crate::sys::UnixMillis;
@@ -150,7 +150,7 @@ impl<'a> Listing<'a> {
         };
         let in_range = pending.take_while(|(id, _)| id <= self.ids.end());
         let listed = in_range.filter(|(_, pending)| pending.has_idled(self.min_idle_millis, now));
-        array_of(reply, listed.take(self.count), |reply, (id, Pending { owner, delivery, .. })| {
+        reply.array_of(listed.take(self.count), |reply, (id, Pending { owner, delivery, .. })| {
             reply.array(4);
             reply.bulk(id.text());
             reply.bulk(owner.as_deref().unwrap_or_default());
@@ -183,7 +183,7 @@ fn write_summary(group: &stream::Group, reply: &mut Reply) {
         return reply.null_array();
     }
     let busy = group.consumers().iter().filter(|(_, consumer)| !consumer.pending().is_empty());
-    array_of(reply, busy, |reply, (name, consumer)| {
+    reply.array_of(busy, |reply, (name, consumer)| {
         reply.array(2);
         reply.bulk(name);
         reply.bulk_integer(consumer.pending().len());

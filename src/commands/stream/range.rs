@@ -1,6 +1,6 @@
 //! Reading a stream by its ids.
 
-use super::{array_of, ids, reply_with_entry};
+use super::{ids, reply_with_entry};
 use crate::commands::prelude::*;
 use crate::value::Stream;
 
@@ -56,10 +56,10 @@ fn range(call: &mut Call, order: Order) -> Outcome {
         (None, _) => reply.array(0),
         _ if count == 0 => reply.null_array(),
         (Some(stream), Order::Rising) => {
-            _ = array_of(reply, stream.log.range(ids).take(count), reply_with_entry)
+            _ = reply.array_of(stream.log.range(ids).take(count), reply_with_entry)
         }
         (Some(stream), Order::Falling) => {
-            array_of(reply, stream.log.range_backwards(ids).take(count), reply_with_entry);
+            reply.array_of(stream.log.range_backwards(ids).take(count), reply_with_entry);
         }
     }
     Ok(())

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::handout::{Handout, Recipient};
-use super::{array_of, counted_array, ids, limit, no_key_or_group, reply_with_entry, reply_with_fields};
+use super::{ids, limit, no_key_or_group, reply_with_entry, reply_with_fields};
 use crate::commands::prelude::*;
 use crate::commands::support::time;
 use crate::engine::command::{Begin, Find, FoundKeys, KeyFlag};
@@ -183,7 +183,7 @@ fn xread(call: &mut Call) -> Outcome {
     })?;
     let has_replied = reply_by_key(call, &positions, |call, index, after| {
         let Some(stream) = call.db.read::<Stream>(call.key(index))? else { return Ok(false) };
-        Ok(array_of(call.reply, stream.log.after(after).take(request.count), reply_with_entry) > 0)
+        Ok(call.reply.array_of(stream.log.after(after).take(request.count), reply_with_entry) > 0)
     })?;
     match request.wait_until {
         _ if has_replied => {}
@@ -220,10 +220,10 @@ fn xreadgroup(call: &mut Call) -> Outcome {
             if after != UNREAD {
                 // As in Redis, this turns claiming off for the keys that follow too.
                 request.claim_after_millis = None;
-                counted_array(call.reply, |reply| reread(handout, consumer, after, request.count, reply));
+                call.reply.counted_array(|reply| reread(handout, consumer, after, request.count, reply));
                 return true;
             }
-            let served = counted_array(call.reply, |reply| read_unread(handout, &request, reply));
+            let served = call.reply.counted_array(|reply| read_unread(handout, &request, reply));
             if let (0, Some(millis)) = (served, request.claim_after_millis) {
                 next_claim = next_claim.min(next_claim_time(handout, millis));
             }

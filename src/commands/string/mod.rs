@@ -8,15 +8,15 @@ mod options;
 pub mod set;
 
 use compare::Comparison;
-use options::{Allowed, WriteOptions};
+use options::{Allowed, Lifetime, WriteOptions};
 
 use super::keys::expire::{self, Conditions};
 use super::prelude::*;
+use super::support::deletion::delete_as_del;
 use super::support::tips;
 use crate::engine::command::{FoundKeys, KeyFlag};
 use crate::value::Str;
 use crate::value::string::Source;
-use options::Lifetime;
 
 pub const FAMILY: Family = Family {
     group: Group::String,
@@ -109,10 +109,7 @@ fn mget(call: &mut Call) -> Outcome {
 
 fn getdel(call: &mut Call) -> Outcome {
     get(call)?;
-    let key = call.key(1);
-    if call.db.slot(key).delete() {
-        call.core.stream.rewrite(|command| command.arg("DEL").arg(key.bytes));
-    }
+    delete_as_del(call, call.key(1));
     Ok(())
 }
 
@@ -142,10 +139,7 @@ fn delex(call: &mut Call) -> Outcome {
         call.reply.flag(false);
         return Ok(());
     }
-    let deleted = call.db.slot(key).delete();
-    if deleted {
-        call.core.stream.rewrite(|command| command.arg("DEL").arg(key.bytes));
-    }
+    let deleted = delete_as_del(call, key);
     call.reply.flag(deleted);
     Ok(())
 }
@@ -170,13 +164,8 @@ fn strlen(call: &mut Call) -> Outcome {
 fn getrange(call: &mut Call) -> Outcome {
     let (start, end) = (args::integer(call.args[2])?, args::integer(call.args[3])?);
     let string = call.db.read::<Str>(call.key(1))?.map_or(&[][..], |string| string);
-    // Unlike a list's, an end that is far before the string is moved to its first byte.
-    let resolve = |index: i64| {
-        usize::try_from(if index < 0 { index + string.len() as i64 } else { index }).unwrap_or(0)
-    };
-    let range = resolve(start)..string.len().min(resolve(end).saturating_add(1));
     let is_inverted = start < 0 && end < start;
-    call.reply.bulk(string.get(range).filter(|_| !is_inverted).unwrap_or_default());
+    call.reply.bulk(if is_inverted { &[] } else { &string[args::string_span(start, end, string.len())] });
     Ok(())
 }
 

@@ -3,7 +3,8 @@
 use super::options::{Allowed, Lifetime, Presence, WriteOptions};
 use super::reply_with;
 use crate::commands::prelude::*;
-use crate::commands::support::time::{TimeForm, expire_at_once};
+use crate::commands::support::deletion::expire_at_once;
+use crate::commands::support::time::TimeForm;
 use crate::commands::support::tips;
 use crate::engine::command::{Begin, Find, FoundKeys, KeyFlag};
 use crate::keyspace::Slot;

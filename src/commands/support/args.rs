@@ -54,6 +54,12 @@ pub fn span(start: i64, stop: i64, len: usize) -> Range<usize> {
     if range.is_empty() { 0..0 } else { range }
 }
 
+/// As `span`, but a `stop` that is far before a string is moved to its start.
+#[inline]
+pub fn string_span(start: i64, stop: i64, len: usize) -> Range<usize> {
+    span(start, stop.max(-(len as i64)), len)
+}
+
 pub fn database(arg: &[u8], keyspace: &Keyspace) -> Result<DbIndex, Error> {
     keyspace.index(integer_in(arg, i32::MIN.into()..=i32::MAX.into())?).ok_or(Error::NO_SUCH_DATABASE)
 }

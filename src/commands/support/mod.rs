@@ -1,6 +1,7 @@
 //! What several families of commands share.
 
 pub mod args;
+pub mod deletion;
 pub mod help;
 pub mod multi_pop;
 pub mod sampling;

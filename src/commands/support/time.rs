@@ -1,6 +1,5 @@
 //! The four ways in which clients give a deadline, and the time-outs of blocking commands.
 
-use crate::collections::Key;
 use crate::commands::Call;
 use crate::commands::support::args;
 use crate::engine::Error;
@@ -91,13 +90,4 @@ pub fn timeout_end(millis: i128, now: UnixMillis) -> Result<UnixMillis, Error> {
 #[cold]
 pub fn invalid_expire_time(call: &Call) -> Error {
     format!("ERR invalid expire time in '{}' command", call.command.full_name).into()
-}
-
-/// Stands in for a write whose deadline has passed already: the key goes, and counts as expired.
-#[cold]
-pub fn expire_at_once(call: &mut Call, key: Key) {
-    call.db.stats.expired += 1;
-    if call.db.slot(key).delete() {
-        call.core.stream.rewrite(|command| command.arg("DEL").arg(key.bytes));
-    }
 }

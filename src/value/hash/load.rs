@@ -30,15 +30,10 @@ impl Hash {
         }
         let (mut hash, mut name, mut value) = (Self::new(key), Digits::new(), Digits::new());
         let is_distinct = records.iter().map(Record::field).all(|field| {
-            let lifetime = field.deadline.map_or(Lifetime::Endless, Lifetime::Until);
+            let lifetime = Lifetime::until(field.deadline);
             hash.set(Key::new(field.name.text(&mut name)), field.value.text(&mut value), lifetime, tuning)
         });
         is_distinct.then_some(hash)
-    }
-
-    /// Whether it is a listpack with no place for deadlines.
-    pub fn is_pairs(&self) -> bool {
-        !self.0.is_boxed() && self.0.form() == PAIRS
     }
 }
 

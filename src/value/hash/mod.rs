@@ -58,6 +58,10 @@ pub enum Lifetime {
 }
 
 impl Lifetime {
+    fn until(deadline: Option<UnixMillis>) -> Self {
+        deadline.map_or(Self::Endless, Self::Until)
+    }
+
     #[inline]
     fn deadline(self, old: Option<UnixMillis>) -> Option<UnixMillis> {
         match self {
@@ -137,9 +141,14 @@ impl Hash {
         }
     }
 
+    /// Whether it is a listpack with no place for deadlines.
+    pub fn is_pairs(&self) -> bool {
+        !self.0.is_boxed() && self.0.form() == PAIRS
+    }
+
     /// Takes on an encoding that has a place for deadlines.
     pub fn allow_deadlines(&mut self) {
-        if !self.0.is_boxed() && self.0.form() == PAIRS {
+        if self.is_pairs() {
             let mut triples = Listpack::default();
             self.iter().for_each(|field| triples.append(field.as_triple()));
             self.0.set_packed(TRIPLES, triples.as_bytes());
@@ -225,7 +234,7 @@ impl Hash {
     fn convert_to_table(&mut self, tuning: &Tuning) {
         let (mut table, mut name, mut value) = (Table::new(tuning.hasher), Digits::new(), Digits::new());
         for field in self.iter() {
-            let lifetime = field.deadline.map_or(Lifetime::Endless, Lifetime::Until);
+            let lifetime = Lifetime::until(field.deadline);
             table.set(Key::new(field.name.text(&mut name)), field.value.text(&mut value), lifetime);
         }
         self.0.set_large(table);

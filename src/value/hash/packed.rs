@@ -107,7 +107,7 @@ impl<B: Buffer> Packed<B> {
 
     pub fn set_deadline(&mut self, name: &[u8], deadline: Option<UnixMillis>) {
         if let Some(value) = self.view().get(name).map(|field| field.value.to_vec()) {
-            self.set(name, &value, deadline.map_or(Lifetime::Endless, Lifetime::Until));
+            self.set(name, &value, Lifetime::until(deadline));
         }
     }
 

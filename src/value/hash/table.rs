@@ -14,8 +14,7 @@ use super::{Field, Lifetime};
 use crate::collections::dict::{Item, Place, Sweep};
 use crate::collections::footprint::{Footprint, Progress};
 use crate::collections::{Blob, Dict, Element, Hasher, Key};
-use crate::sys::Mover;
-use crate::sys::UnixMillis;
+use crate::sys::{Mover, UnixMillis};
 
 const HAS_DEADLINE: u8 = 0x80;
 const LONG_NAME: u8 = 0x7f;

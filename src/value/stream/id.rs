@@ -44,11 +44,11 @@ impl Id {
         Self::from_number(u128::from_be_bytes(bytes))
     }
 
-    fn number(self) -> u128 {
+    pub(super) fn number(self) -> u128 {
         u128::from(self.millis) << 64 | u128::from(self.sequence)
     }
 
-    fn from_number(number: u128) -> Self {
+    pub(super) fn from_number(number: u128) -> Self {
         Self::new((number >> 64) as u64, number as u64)
     }
 }

@@ -23,8 +23,7 @@ pub use trim::{Precision, Threshold, Trim, Trimmed};
 
 use super::{Body, BodyMut, Entry, Kind, Typed, Value};
 use crate::collections::footprint::{Footprint, Progress};
-use crate::sys::Mover;
-use crate::sys::UnixMillis;
+use crate::sys::{Mover, UnixMillis};
 
 /// The name of a group, a consumer, a producer or a message, shared by the maps that mention it.
 pub type Name = Arc<[u8]>;
@@ -166,9 +165,8 @@ impl Footprint for Parts {
     }
 
     fn compact(&mut self, progress: Progress, mover: &mut Mover) -> Option<Progress> {
-        let from = Id { millis: (progress.0 >> 64) as u64, sequence: progress.0 as u64 };
-        let (id, node) = self.log.nodes.range_mut(from..).next()?;
+        let (id, node) = self.log.nodes.range_mut(Id::from_number(progress.0)..).next()?;
         node.compact(Progress::default(), mover);
-        (u128::from(id.millis) << 64 | u128::from(id.sequence)).checked_add(1).map(Progress)
+        id.number().checked_add(1).map(Progress)
     }
 }

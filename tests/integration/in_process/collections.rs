@@ -105,7 +105,7 @@ fn the_journal_names_the_fields_that_expired() {
     let mut bench = Bench::new(1);
     bench.say("HSETEX h PX 5 FIELDS 2 a 1 b 2");
     let db = &mut bench.engine.db;
-    db.journal.set_listening(Listener::WRITE_STREAM, true);
+    db.journal.set_listening(Listener::SUBSCRIBERS, true);
     db.set_now(db.now().plus_millis(6));
     while db.sweep() {}
     let events = db.journal.changes().map(|change| match change {
