@@ -6,9 +6,12 @@ use super::screen::Conditions;
 use super::{Cause, Context, Core};
 use crate::config::MaxmemoryPolicy;
 use crate::keyspace::Eviction;
+use crate::resp::Reply;
 use crate::sys::{self, UnixMillis};
 
 const EVICTIONS_PER_TIME_CHECK: usize = 16;
+/// A request with less than this to its name is not worth weighing all clients for.
+const SUSPECT_BYTES_MIN: usize = 64 * 1024;
 
 #[derive(Default)]
 pub struct MemoryLimit {
@@ -25,6 +28,8 @@ pub struct MemoryLimit {
     /// While chores are working off a large excess, how far they have come. Requests then make room
     /// only for themselves, so that they are not held up.
     interim_limit: usize,
+    /// Clients have been evicted, and hold their buffers until the host closes their connections.
+    pub(super) awaits_closings: bool,
     /// Whether the running request began with the server over its limit and nothing to evict.
     pub is_exhausted: bool,
 }
@@ -62,11 +67,24 @@ impl<S> Context<'_, S> {
 
     /// Evicts as needed before a request, and says whether that may use more memory.
     #[inline]
-    pub(super) fn make_room(&mut self) -> bool {
-        let limit = self.core.config.maxmemory.max(self.core.memory.interim_limit);
-        let has_room = self.limited_bytes() <= limit || !matches!(self.evict_down_to(limit), Room::None);
+    pub(super) fn make_room(&mut self, reply: &Reply) -> bool {
+        // What is set aside for replies in case they are long is no reason to evict or to refuse.
+        let spare = reply.capacity() - reply.copied_len();
+        let limit = self.core.config.maxmemory.saturating_add(spare).max(self.core.memory.interim_limit);
+        let has_room = self.limited_bytes() <= limit || self.find_room(limit, reply.copied_len());
         self.core.memory.is_exhausted = !has_room;
         has_room
+    }
+
+    /// Clients that hold more than `maxmemory-clients` go before any key does, at the end of the turn.
+    #[inline(never)]
+    fn find_room(&mut self, limit: usize, reply_bytes: usize) -> bool {
+        let is_suspect = reply_bytes + self.limited_bytes().saturating_sub(limit) >= SUSPECT_BYTES_MIN;
+        if is_suspect && self.are_clients_too_heavy(reply_bytes) {
+            self.core.memory.interim_limit = usize::MAX;
+            return true;
+        }
+        !matches!(self.evict_down_to(limit), Room::None)
     }
 
     /// The chore that goes on with what requests have left. Returns when to come again.
@@ -77,13 +95,15 @@ impl<S> Context<'_, S> {
             self.core.memory.is_exhausted = false;
             return UnixMillis::NEVER;
         }
+        if std::mem::take(&mut self.core.memory.awaits_closings) {
+            return self.db.now();
+        }
         match self.evict_down_to(self.core.config.maxmemory) {
             Room::Coming => self.db.now(),
             Room::Enough | Room::None => UnixMillis::NEVER,
         }
     }
 
-    #[inline(never)]
     fn evict_down_to(&mut self, limit: usize) -> Room {
         let started = self.core.timer.last_reading();
         let room = self.evict_since(started, limit);

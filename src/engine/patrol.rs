@@ -92,39 +92,56 @@ impl<S> Context<'_, S> {
     }
 
     fn weigh_clients(&mut self) -> UnixMillis {
-        let clients = self.core.clients.count();
-        if clients == 0 || self.client_memory_limit().is_none() {
+        if self.core.clients.count() == 0 || self.client_memory_limit().is_none() {
             return UnixMillis::NEVER;
         }
-        let started = self.core.timer.read();
-        if clients < MANY_CLIENTS || started >= self.core.patrol.next_weighing {
+        if self.are_clients_too_heavy(0) {
             self.enforce_client_memory(None);
-            self.core.patrol.next_weighing = started;
-            self.core.patrol.next_weighing += (self.core.timer.read() - started) * WEIGHING_REST_FACTOR;
         }
         self.db.now().plus_millis(WEIGHING_PAUSE_MILLIS)
+    }
+
+    /// Whether a connection is to be closed, counting the `lent_bytes` of a reply that is being written.
+    /// False while weighing rests.
+    pub(super) fn are_clients_too_heavy(&mut self, lent_bytes: usize) -> bool {
+        let Some(limit) = self.client_memory_limit() else { return false };
+        let started = self.core.timer.read();
+        if self.core.clients.count() >= MANY_CLIENTS && started < self.core.patrol.next_weighing {
+            return false;
+        }
+        let total = lent_bytes + self.weights().map(|(bytes, _)| bytes).sum::<usize>();
+        if total > limit && self.weights().any(|(_, id)| self.may_evict(id)) {
+            return true;
+        }
+        self.core.patrol.next_weighing = started;
+        self.core.patrol.next_weighing += (self.core.timer.read() - started) * WEIGHING_REST_FACTOR;
+        false
+    }
+
+    fn weights(&self) -> impl Iterator<Item = (usize, ClientId)> {
+        let clients = self.core.clients.iter();
+        let counted = clients
+            .filter(|(_, client)| !client.is_as_good_as_gone() && !client.modes.intersects(REPLICATING));
+        counted.map(|(id, _)| (self.core.footprint_of(id, self.host), id))
+    }
+
+    fn may_evict(&self, client: ClientId) -> bool {
+        !self.core.clients[client].habits.contains(Habits::NO_EVICT)
     }
 
     /// Closes the heaviest connections, but not that of `caller`, until the rest are within `maxmemory-clients`.
     pub fn enforce_client_memory(&mut self, caller: Option<ClientId>) {
         let Some(limit) = self.client_memory_limit().filter(|_| !self.core.is_mid_command()) else { return };
-        let core = &*self.core;
-        let counted = core
-            .clients
-            .iter()
-            .filter(|(_, client)| !client.is_as_good_as_gone() && !client.modes.intersects(REPLICATING));
-        let mut weights: Vec<_> = counted.map(|(id, _)| (core.footprint_of(id, self.host), id)).collect();
+        let mut weights = Vec::from_iter(self.weights());
         let mut total: usize = weights.iter().map(|(bytes, _)| bytes).sum();
-        if total <= limit {
-            return;
-        }
-        weights.retain(|&(_, id)| Some(id) != caller && !core.clients[id].habits.contains(Habits::NO_EVICT));
+        weights.retain(|&(_, id)| Some(id) != caller && self.may_evict(id));
         weights.sort_unstable();
         while total > limit
             && let Some((bytes, id)) = weights.pop()
         {
             self.core.log.notice(format_args!("Evicting client: {}", self.describe_client(id)));
             self.core.stats.evicted_clients += 1;
+            self.core.memory.awaits_closings = true;
             self.expel(id);
             total -= bytes;
         }

@@ -82,7 +82,7 @@ impl<S> Context<'_, S> {
         {
             return self.fail(client, error, reply);
         }
-        let mut verdict = self.judge(client, request);
+        let mut verdict = self.judge(client, request, reply);
         if self.core.conditions.contains(Conditions::FAULTS)
             && matches!(verdict, Verdict::Run | Verdict::Queue(_))
         {
@@ -142,11 +142,11 @@ impl<S> Context<'_, S> {
     }
 
     #[inline(always)]
-    fn judge(&mut self, client: ClientId, request: Request) -> Verdict {
+    fn judge(&mut self, client: ClientId, request: Request, reply: &Reply) -> Verdict {
         // A request that names no command, or has too few arguments, gets its error from running.
         let Some((listed, _)) = self.admit(request) else { return Verdict::Run };
         let flags = self.flags_of(client, listed, request);
-        if let Some(error) = self.refusal(client, listed, request, flags) {
+        if let Some(error) = self.refusal(client, listed, request, flags, reply) {
             Verdict::Refuse(error)
         } else if self.core.pause.covers(flags) && !self.core.must_log_in(client) {
             // A stranger is not postponed, since what it sends meanwhile would have to be kept.
@@ -192,6 +192,7 @@ impl<S> Context<'_, S> {
         listed: &Listed<S>,
         request: Request,
         flags: Set<Flag>,
+        reply: &Reply,
     ) -> Option<Error> {
         let conditions = self.core.conditions;
         if self.core.must_log_in(id) && !flags.contains(Flag::NoAuth) {
@@ -206,7 +207,7 @@ impl<S> Context<'_, S> {
         // While nothing may be evicted, a write waits or is refused for that reason, not for want of room.
         let is_limited = conditions.contains(Conditions::MEMORY_LIMIT)
             && !conditions.intersects(Conditions::STOPS_EVICTION);
-        if is_limited && !self.make_room() && flags.contains(Flag::DenyOom) {
+        if is_limited && !self.make_room(reply) && flags.contains(Flag::DenyOom) {
             return Some(Error::OUT_OF_MEMORY);
         }
         // `PING` fails too, so that whatever watches the server learns of it.

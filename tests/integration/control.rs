@@ -20,7 +20,7 @@ impl Client {
     }
 
     #[track_caller]
-    fn run(&mut self, lines: &[&str]) {
+    pub fn run(&mut self, lines: &[&str]) {
         for line in lines {
             let reply = self.say(line);
             assert!(!reply.is_error(), "{line}: {reply}");

@@ -161,6 +161,27 @@ fn a_write_over_the_limit_waits_for_the_end_of_a_pause() {
 }
 
 #[test]
+fn a_long_reply_does_not_count_against_the_next_request() {
+    let server = Server::start(&Program::kermes(), &[]);
+    let mut client = server.connect();
+    client.call(&["SET", "long", &"x".repeat(15_000)]);
+    client.run(&["GET long", "CONFIG SET maxmemory 0", "INFO memory"]);
+    let limit = number(&mut client, "used_memory") + 4000;
+    client.run(&[&format!("CONFIG SET maxmemory {limit}"), "GET long", "SET more x"]);
+}
+
+#[test]
+fn clients_that_hold_too_much_go_before_any_key() {
+    let arguments = ["--maxmemory", "6mb", "--maxmemory-policy", "allkeys-lru", "--maxmemory-clients", "1mb"];
+    let server = Server::start(&Program::kermes(), &arguments);
+    let (mut client, mut glutton) = (server.connect(), server.connect());
+    each(&mut client, 0..300, |key| encode(&[b"SET", key, &[b'x'; 10_000]]));
+    glutton.send_raw("MGET 0 1 2 3 4 5 6 7 8 9\r\n".repeat(300).as_bytes()).unwrap();
+    client.wait_for_info("evicted_clients", "1");
+    assert_eq!(client.say("DBSIZE").integer(), 300);
+}
+
+#[test]
 fn threads_that_have_ended_leave_nothing_in_the_count() {
     let [server, primary] = [(); 2].map(|()| Server::start(&Program::kermes(), &[]));
     let (mut client, port) = (server.connect(), primary.address().port());
