@@ -1,5 +1,9 @@
 //! The server at its memory limit, and freeing in the background.
 
+use std::net::{Ipv4Addr, SocketAddr};
+
+use socket2::{Domain, Socket, Type};
+
 use crate::support::{Client, Program, Server, encode};
 
 const VALUE: [u8; 100] = [b'x'; 100];
@@ -183,9 +187,10 @@ fn clients_that_hold_too_much_go_before_any_key() {
 
 #[test]
 fn threads_that_have_ended_leave_nothing_in_the_count() {
-    let [server, primary] = [(); 2].map(|()| Server::start(&Program::kermes(), &[]));
-    let (mut client, port) = (server.connect(), primary.address().port());
-    primary.connect().say("CONFIG SET requirepass unknown");
+    let server = Server::start(&Program::kermes(), &[]);
+    let refuser = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
+    refuser.bind(&SocketAddr::from((Ipv4Addr::LOCALHOST, 0)).into()).unwrap();
+    let (mut client, port) = (server.connect(), refuser.local_addr().unwrap().as_socket().unwrap().port());
     let mut used_after = |attempts| {
         for _ in 0..attempts {
             client.say(&format!("REPLICAOF 127.0.0.1 {port}"));
@@ -328,6 +333,18 @@ fn a_growing_table_evicts_little_at_a_time() {
         assert!(evicted < 2500, "{evicted} at {start}");
     }
     assert!(client.call(&["DBSIZE"]).integer() > 100_000);
+}
+
+#[test]
+fn a_few_keys_with_deadlines_can_come_and_go_for_ever_among_many_without() {
+    let server = Server::start(&Program::kermes(), &["--maxmemory-policy", "volatile-lru"]);
+    let mut client = server.connect();
+    let expiring = |key: &[u8]| encode(&[b"SET", key, &[b'x'; 10_000], b"EX", b"1000"]);
+    each(&mut client, 1000..200_000, |key| encode(&[b"SET", key, b"x"]));
+    each(&mut client, 0..20, expiring);
+    evict_bytes(&mut client, 0);
+    assert_eq!(each(&mut client, 20..1000, expiring), 0);
+    assert!(count_existing(&mut client, 0..1000) >= 5);
 }
 
 #[test]

@@ -72,7 +72,7 @@ pub struct Seat {
 pub struct Segment<T> {
     /// A power of two of them.
     pub buckets: Box<[Bucket<T>]>,
-    /// No item in a bucket is due before its bound. Empty until an item with a deadline arrives.
+    /// No item in a bucket is due before its bound. Empty while `earliest` is `NEVER`.
     pub bounds: Box<[UnixMillis]>,
     /// At most the least of `bounds`.
     pub earliest: UnixMillis,
@@ -199,6 +199,9 @@ impl<T: Item> Segment<T> {
     /// Raises the segment's bound to the least of its buckets'.
     pub fn tighten(&mut self) {
         self.earliest = self.bounds.iter().copied().fold(UnixMillis::NEVER, Ord::min);
+        if self.earliest == UnixMillis::NEVER {
+            self.bounds = Box::default();
+        }
     }
 
     pub fn table_bytes(&self) -> usize {
