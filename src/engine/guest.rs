@@ -212,11 +212,11 @@ impl<S> Context<'_, S> {
 }
 
 impl<S: Services> Context<'_, S> {
-    /// From within a long command, gives other clients one turn. They get `error`, unless they ask
+    /// From within a long command of `client`, gives the others one turn. They get `error`, unless they ask
     /// for something that is allowed while the server is busy.
-    pub fn serve_others_meanwhile(&mut self, error: Error) {
+    pub fn serve_others_meanwhile(&mut self, client: ClientId, error: Error) {
         let (now, selected) = (self.db.now(), self.db.selected());
-        self.core.busy_error = Some(error);
+        self.core.busy = Some((client, error));
         self.core.conditions.insert(Conditions::BUSY);
         self.host.serve_meanwhile(&mut Lent {
             db: self.db,
@@ -226,7 +226,10 @@ impl<S: Services> Context<'_, S> {
         });
         // A command that a shutdown cuts short leaves half of its work. Staying busy keeps that from
         // other clients, and its unit out of the log.
-        self.core.conditions.set(Conditions::BUSY, self.host.is_shutting_down());
+        if !self.host.is_shutting_down() {
+            self.core.conditions.remove(Conditions::BUSY);
+            self.core.busy = None;
+        }
         // To the long command, it is still the instant at which it began.
         self.db.set_now(now);
         self.db.select(selected);

@@ -96,8 +96,8 @@ pub struct Core {
     pub defrag: defrag::Defrag,
     pub memory: memory::MemoryLimit,
     pub conditions: Conditions,
-    /// What other clients are told while the server is busy.
-    busy_error: Option<Error>,
+    /// While the server is busy: with whose command, and what other clients are told.
+    busy: Option<(ClientId, Error)>,
     /// What writers are told while the disk cannot keep their writes.
     pub disk_error: Option<Error>,
     /// Once this is set, the host stops the server without saving.
@@ -140,7 +140,7 @@ impl<S> Engine<S> {
                 memory: memory::MemoryLimit::default(),
                 defrag: defrag::Defrag::default(),
                 conditions: Conditions::empty().under(&config),
-                busy_error: None,
+                busy: None,
                 disk_error: None,
                 fatal_error: None,
                 nesting: 0,
@@ -191,7 +191,11 @@ impl Core {
     }
 
     pub fn busy_error(&self) -> Option<Error> {
-        self.busy_error.clone().filter(|_| self.conditions.contains(Conditions::BUSY))
+        self.busy.as_ref().map(|(_, error)| error.clone())
+    }
+
+    pub fn busy_client(&self) -> Option<ClientId> {
+        self.busy.as_ref().map(|&(client, _)| client)
     }
 
     pub fn set_config(&mut self, config: Config) {

@@ -101,7 +101,7 @@ impl<S> Context<'_, S> {
         let listed = request.command.map(|id| &self.table[id]);
         match verdict {
             Verdict::Refuse(error) => self.refuse(client, listed, error, reply),
-            Verdict::Disconnect => self.core.clients.end(client, Ending::AfterReplies),
+            Verdict::Disconnect => self.close(client, Ending::AfterReplies),
             Verdict::Queue(flags) => self.queue(client, request, flags, reply),
             Verdict::Run | Verdict::Postpone => self.run(client, request, reply),
         }
@@ -240,7 +240,7 @@ impl<S> Context<'_, S> {
             return Some(Error::LOADING);
         }
         if conditions.contains(Conditions::BUSY) && !listed.flags.contains(Flag::AllowBusy) {
-            return self.core.busy_error.clone();
+            return self.core.busy_error();
         }
         let uses_keys =
             || [Flag::ReadOnly, Flag::Write, Flag::MayReplicate].into_iter().any(|flag| flags.contains(flag));

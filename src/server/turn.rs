@@ -17,7 +17,7 @@ use super::network::Network;
 use super::patience::Patience;
 use super::{EVENTS_PER_POLL, Source, connection};
 use crate::config::ShutdownOptions;
-use crate::engine::{Batch, ClientId, Conditions, Core, Departure, Error, Guest, Host, Pace, Stopping};
+use crate::engine::{Batch, ClientId, Core, Departure, Error, Guest, Host, Pace, Stopping};
 use crate::resp::Reply;
 use crate::sys::UnixMillis;
 
@@ -45,6 +45,8 @@ pub struct Agenda {
     reports: Vec<Report>,
     batches: VecDeque<Box<Batch>>,
     departures: Vec<(ClientId, Departure)>,
+    /// The client whose batch is out.
+    lender: Option<ClientId>,
 }
 
 impl Agenda {
@@ -63,6 +65,7 @@ impl Agenda {
             reports,
             batches,
             departures,
+            lender: None,
         })
     }
 }
@@ -180,16 +183,20 @@ impl Network {
         while !self.is_shutting_down()
             && let Some(batch) = self.agenda.batches.pop_front()
         {
+            let outer = self.agenda.lender.replace(batch.client);
             guest.run(&batch, self);
+            self.agenda.lender = outer;
             self.agenda.patience.note_batch(batch.client, batch.input.len());
             self.lanes.order(batch.client, Order::TakeBack(batch));
         }
     }
 
     fn handle_departures(&mut self, guest: &mut dyn Guest) {
-        // The client whose long command is running may be among those that have gone.
-        if !guest.core().conditions.contains(Conditions::BUSY) {
-            for (client, departure) in std::mem::take(&mut self.agenda.departures) {
+        for (client, departure) in std::mem::take(&mut self.agenda.departures) {
+            // The turn that a long command has interrupted still counts on these two.
+            if [self.agenda.lender, guest.core().busy_client()].contains(&Some(client)) {
+                self.agenda.departures.push((client, departure));
+            } else {
                 guest.disconnect(client, departure, self);
                 self.release(client);
             }

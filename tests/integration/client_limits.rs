@@ -103,3 +103,21 @@ fn new_clients_are_refused_while_descriptors_have_run_out() {
     clients[0].wait_for_info("connected_clients", "1");
     assert_eq!(server.connect().call(&["PING"]), "+PONG\r\n");
 }
+
+#[test]
+fn clients_that_leave_during_a_long_script_make_room_for_one_that_kills_it() {
+    for threads in ["1", "3"] {
+        let arguments = ["--maxclients", "2", "--busy-reply-threshold", "1", "--io-threads", threads];
+        let server = Server::start(&Program::kermes(), &arguments);
+        let (mut looper, mut prober) = (server.connect(), server.connect());
+        looper.send_raw(&encode(&["EVAL", "while true do end", "0"])).unwrap();
+        while !prober.call(&["PING"]).is_error() {}
+        drop((looper, prober));
+        let kills = |_| {
+            thread::sleep(Duration::from_millis(10));
+            let mut killer = server.connect();
+            killer.send_raw(b"SCRIPT KILL\r\n").and_then(|()| killer.read()).is_ok_and(|it| it == "+OK\r\n")
+        };
+        assert!((0..3000).any(kills));
+    }
+}

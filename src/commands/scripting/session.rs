@@ -249,7 +249,7 @@ impl script::Host for Session<'_> {
     fn poll(&mut self) -> Option<&'static str> {
         if self.is_overdue() {
             let error = busy_error(self.running().kind);
-            self.context.serve_others_meanwhile(error);
+            self.context.serve_others_meanwhile(self.client, error);
         }
         if self.running().is_killed {
             self.context.core.log.notice("A script was killed by a client");

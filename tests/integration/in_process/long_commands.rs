@@ -11,7 +11,8 @@ const FAMILY: Family<Services> = Family { group: Group::Generic, commands: &[Com
 
 /// Lets others in, then echoes its argument.
 fn long(call: &mut Call<Services>) -> Outcome {
-    call.nested().0.serve_others_meanwhile(Error::new("BUSY"));
+    let client = call.client;
+    call.nested().0.serve_others_meanwhile(client, Error::new("BUSY"));
     call.reply.bulk(call.args[1]);
     Ok(())
 }
