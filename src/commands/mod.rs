@@ -72,6 +72,7 @@ const FAMILIES: &[Family] = &[
     server::admin::FAMILY,
     server::art::FAMILY,
     server::command::FAMILY,
+    server::config::FAMILY,
     server::databases::FAMILY,
     server::debug::FAMILY,
     server::hot_keys::FAMILY,

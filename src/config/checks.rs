@@ -11,9 +11,6 @@ use super::table::Config;
 
 type Verdict = Result<(), Reason>;
 
-const TITLE_VARIABLES: [&str; 7] =
-    ["title", "listen-addr", "server-mode", "config-file", "port", "tls-port", "unixsocket"];
-
 fn require(holds: bool, otherwise: impl Into<Reason>) -> Verdict {
     if holds { Ok(()) } else { Err(otherwise.into()) }
 }
@@ -80,16 +77,7 @@ pub fn node_name(name: &str, _: &Config) -> Verdict {
     require(is_plain, "Announced human node name contained invalid character")
 }
 
-/// Variables stand in braces, and `{{` is a brace.
-pub fn title_template(template: &str, _: &Config) -> Verdict {
-    const INVALID: &str = "template format is invalid or contains unknown variables";
-    let mut rest = template;
-    while let Some((_, opened)) = rest.split_once('{') {
-        let after_variable = |name: &&str| opened.strip_prefix(name)?.strip_prefix('}');
-        rest = opened
-            .strip_prefix('{')
-            .or_else(|| TITLE_VARIABLES.iter().find_map(after_variable))
-            .ok_or(INVALID)?;
-    }
-    require(!template.trim_matches(' ').is_empty(), INVALID)
+pub fn title_template(_: &str, config: &Config) -> Verdict {
+    let is_valid = config.title("program").is_some_and(|title| !title.is_empty());
+    require(is_valid, "template format is invalid or contains unknown variables")
 }

@@ -20,6 +20,7 @@ mod syntax;
 mod table;
 #[cfg(test)]
 pub(crate) mod tests;
+mod title;
 mod users;
 
 pub use change::ChangeError;

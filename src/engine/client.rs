@@ -1,16 +1,14 @@
 //! What the engine keeps for each client.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::fmt;
 use std::net::SocketAddr;
-use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 use super::acl::User;
 use super::command::CommandId;
 use super::request::OwnedRequest;
-use super::{Pipelines, Position, Transaction, strangers};
-use crate::config::{Config, OutputLimit};
+use super::{Pipelines, Position, Transaction};
 use crate::keyspace::DbIndex;
 use crate::resp::{Protocol, ProtocolError, Reply};
 use crate::sys::UnixMillis;
@@ -44,9 +42,9 @@ bitflags::bitflags! {
         const RESTRICTED = 1 << 5;
         const MONITORING = 1 << 6;
         /// It is fed the write stream.
-        const REPLICA = 1 << 8;
+        const REPLICA = 1 << 7;
         /// Its commands are the write stream of this server's primary.
-        const PRIMARY = 1 << 9;
+        const PRIMARY = 1 << 8;
     }
 
     /// What a client has asked to be spared.
@@ -144,11 +142,11 @@ pub struct Client {
     pub(super) state: State,
     pub(super) backlog: Backlog,
     /// While the client's own requests run, this holds only what others send it meanwhile.
-    reply: Reply,
+    pub(super) reply: Reply,
     /// The size of its last replies, which the next ones tend to have too.
-    reply_bytes_hint: u32,
-    awaits_delivery: bool,
-    is_held: bool,
+    pub(super) reply_bytes_hint: u32,
+    pub(super) awaits_delivery: bool,
+    pub(super) is_held: bool,
     pub(super) receipt: Receipt,
 }
 
@@ -161,6 +159,35 @@ pub(super) enum Receipt {
 }
 
 impl Client {
+    pub(super) fn new(serial: Serial, peer: Peer, now: UnixMillis) -> Self {
+        Self {
+            serial,
+            peer,
+            labels: Labels::default(),
+            db: DbIndex::default(),
+            connected_at: now,
+            last_active: now,
+            last_command: None,
+            last_write: Position::default(),
+            waits_until: None,
+            habits: Habits::empty(),
+            commands_run: 0,
+            pipelines: Pipelines::default(),
+            traffic_at_last_round: 0,
+            modes: Modes::empty(),
+            user: None,
+            transaction: None,
+            reply_mode: ReplyMode::On,
+            state: State::Ready,
+            backlog: Backlog::default(),
+            reply: Reply::default(),
+            reply_bytes_hint: 0,
+            awaits_delivery: false,
+            is_held: false,
+            receipt: Receipt::None,
+        }
+    }
+
     pub fn modes(&self) -> Modes {
         self.modes
     }
@@ -189,15 +216,6 @@ impl Client {
     /// Whether its connection closes in this turn, whatever it does.
     pub fn is_as_good_as_gone(&self) -> bool {
         matches!(self.state, State::Ending(Ending::AfterOneWrite | Ending::AtOnce))
-    }
-
-    /// What is yet to be handed to the host.
-    pub(super) fn pending_reply(&self) -> &Reply {
-        &self.reply
-    }
-
-    pub(super) fn last_replies_bytes(&self) -> u32 {
-        self.reply_bytes_hint
     }
 
     pub fn is_waiting(&self) -> bool {
@@ -251,7 +269,7 @@ impl Client {
     }
 
     #[inline]
-    fn reserve_reply(&mut self) {
+    pub(super) fn reserve_reply(&mut self) {
         if self.reply.is_empty() {
             self.reply.reserve(self.reply_bytes_hint as usize + 64);
         }
@@ -263,235 +281,4 @@ impl Client {
 pub(super) struct Backlog {
     pub items: VecDeque<Result<OwnedRequest, ProtocolError>>,
     pub bytes: usize,
-}
-
-/// What the host is to do on one connection.
-#[derive(Debug)]
-pub struct Output {
-    pub reply: Reply,
-    /// How much may stay unsent before the client is cut off.
-    pub limit: OutputLimit,
-    pub ending: Option<Ending>,
-    /// Nothing may leave until a later output says otherwise. It counts against the limit all the same.
-    pub is_held: bool,
-    /// The host is to call [`Guest::confirm_delivery`](super::Guest::confirm_delivery) once all has left.
-    pub wants_receipt: bool,
-}
-
-#[derive(Default)]
-pub struct Clients {
-    slots: Vec<Option<Box<Client>>>,
-    vacant: Vec<ClientId>,
-    by_serial: HashMap<Serial, ClientId>,
-    last_serial: Serial,
-    awaiting_delivery: Vec<ClientId>,
-    /// Their replies stay until the writes that they acknowledge are in the log.
-    held: Vec<ClientId>,
-    holds_next_delivery: bool,
-    internal_count: usize,
-    /// Clients that wait no longer, and whose backlogs are yet to run.
-    resumed: VecDeque<ClientId>,
-}
-
-impl Clients {
-    const REPLY_BYTES_HINT_MAX: usize = 256 * 1024;
-
-    pub fn count(&self) -> usize {
-        self.slots.len() - self.vacant.len() - self.internal_count
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (ClientId, &Client)> {
-        (0..)
-            .map(ClientId)
-            .zip(&self.slots)
-            .filter_map(|(id, slot)| Some((id, slot.as_deref().filter(|client| !client.is_internal())?)))
-    }
-
-    pub fn with_serial(&self, serial: Serial) -> Option<ClientId> {
-        self.by_serial.get(&serial).copied()
-    }
-
-    /// Has the host close the connection. The client stays in the table until it has.
-    pub fn end(&mut self, id: ClientId, ending: Ending) {
-        (self[id].state, self[id].backlog) = (State::Ending(ending), Backlog::default());
-        self.schedule_delivery(id);
-    }
-
-    /// Where to write to any client. If its own command is running, this follows that one's reply.
-    #[inline]
-    pub fn reply_to(&mut self, id: ClientId) -> &mut Reply {
-        self.schedule_delivery(id);
-        let client = &mut self[id];
-        client.reserve_reply();
-        &mut client.reply
-    }
-
-    /// Asks the host to say when all that the client has been sent so far has left.
-    pub fn ask_for_receipt(&mut self, id: ClientId) {
-        self[id].receipt = Receipt::Wanted;
-        self.schedule_delivery(id);
-    }
-
-    /// Whether a client whose reply is lent has been sent something meanwhile.
-    #[inline]
-    pub(super) fn has_mail(&self, id: ClientId) -> bool {
-        !self[id].reply.is_empty()
-    }
-
-    /// Keeps back the replies that are about to be sent, and all that those clients get after them.
-    pub fn hold_replies(&mut self) {
-        self.holds_next_delivery = true;
-    }
-
-    pub fn release_replies(&mut self) {
-        self.holds_next_delivery = false;
-        for id in std::mem::take(&mut self.held) {
-            self[id].is_held = false;
-            self.schedule_delivery(id);
-        }
-    }
-
-    pub(super) fn resume(&mut self, id: ClientId) {
-        self.resumed.push_back(id);
-    }
-
-    pub(super) fn has_resumed(&self) -> bool {
-        !self.resumed.is_empty()
-    }
-
-    #[inline]
-    pub(super) fn next_resumed(&mut self) -> Option<ClientId> {
-        self.resumed.pop_front()
-    }
-
-    pub(super) fn add(&mut self, peer: Peer, now: UnixMillis) -> ClientId {
-        let id = self.vacant.pop().unwrap_or_else(|| {
-            self.slots.push(None);
-            ClientId(self.slots.len() as u32 - 1)
-        });
-        self.internal_count += usize::from(matches!(peer, Peer::Internal));
-        self.last_serial.0 += 1;
-        self.by_serial.insert(self.last_serial, id);
-        self.slots[id.index()] = Some(Box::new(Client {
-            serial: self.last_serial,
-            peer,
-            labels: Labels::default(),
-            db: DbIndex::default(),
-            connected_at: now,
-            last_active: now,
-            last_command: None,
-            last_write: Position::default(),
-            waits_until: None,
-            habits: Habits::empty(),
-            commands_run: 0,
-            pipelines: Pipelines::default(),
-            traffic_at_last_round: 0,
-            modes: Modes::empty(),
-            user: None,
-            transaction: None,
-            reply_mode: ReplyMode::On,
-            state: State::Ready,
-            backlog: Backlog::default(),
-            reply: Reply::default(),
-            reply_bytes_hint: 0,
-            awaits_delivery: false,
-            is_held: false,
-            receipt: Receipt::None,
-        }));
-        id
-    }
-
-    pub(super) fn remove(&mut self, id: ClientId) {
-        if self[id].awaits_delivery {
-            self.awaiting_delivery.retain(|&other| other != id);
-        }
-        self.held.retain(|&other| other != id);
-        self.resumed.retain(|&other| other != id);
-        let client = self.slots[id.index()].take().expect("a connected client");
-        self.by_serial.remove(&client.serial);
-        self.internal_count -= usize::from(client.is_internal());
-        self.vacant.push(id);
-    }
-
-    /// Takes a client's reply out of the table, so that a command can borrow both.
-    #[inline]
-    pub(super) fn lend_reply(&mut self, id: ClientId) -> Reply {
-        let client = &mut self[id];
-        client.reserve_reply();
-        client.reply.take()
-    }
-
-    /// Adds to a lent reply what has been sent to its client meanwhile.
-    pub(super) fn catch_up(&mut self, id: ClientId, lent: &mut Reply) {
-        if self.has_mail(id) {
-            lent.append(&self[id].reply.take());
-        }
-    }
-
-    #[inline]
-    pub(super) fn return_reply(&mut self, id: ClientId, mut lent: Reply) {
-        self.catch_up(id, &mut lent);
-        // A client that has nothing to send holds no buffer.
-        if !lent.is_empty() {
-            self[id].reply = lent;
-            self.schedule_delivery(id);
-        }
-    }
-
-    pub(super) fn drain_output(
-        &mut self,
-        config: &Config,
-        default_user: &User,
-        deliver: &mut dyn FnMut(ClientId, Output),
-    ) {
-        let holds = std::mem::take(&mut self.holds_next_delivery);
-        for id in self.awaiting_delivery.drain(..) {
-            let client = self.slots[id.index()].as_mut().expect("a removed client awaits nothing");
-            client.awaits_delivery = false;
-            if holds && !std::mem::replace(&mut client.is_held, true) {
-                self.held.push(id);
-            }
-            let ending = if let State::Ending(ending) = client.state { Some(ending) } else { None };
-            let limits = &config.client_output_buffer_limit;
-            let limit = match client.modes {
-                // What a replica lags by is in the backlog, and is limited there.
-                modes if modes.contains(Modes::REPLICA) => OutputLimit { hard: 0, soft: 0, soft_seconds: 0 },
-                modes if modes.contains(Modes::ANONYMOUS) && !default_user.is_open() => {
-                    strangers::OUTPUT_LIMIT
-                }
-                modes if modes.contains(Modes::SUBSCRIBED) => limits.pubsub,
-                _ => limits.normal,
-            };
-            let wants_receipt = client.receipt == Receipt::Wanted;
-            if wants_receipt {
-                client.receipt = Receipt::Awaited;
-            }
-            client.reply_bytes_hint = client.reply.copied_len().min(Self::REPLY_BYTES_HINT_MAX) as u32;
-            let (reply, is_held) = (client.reply.take(), client.is_held);
-            deliver(id, Output { reply, limit, ending, is_held, wants_receipt });
-        }
-    }
-
-    #[inline]
-    pub(super) fn schedule_delivery(&mut self, id: ClientId) {
-        if !std::mem::replace(&mut self[id].awaits_delivery, true) {
-            self.awaiting_delivery.push(id);
-        }
-    }
-}
-
-impl Index<ClientId> for Clients {
-    type Output = Client;
-
-    #[inline]
-    fn index(&self, id: ClientId) -> &Client {
-        self.slots[id.index()].as_deref().expect("a connected client")
-    }
-}
-
-impl IndexMut<ClientId> for Clients {
-    #[inline]
-    fn index_mut(&mut self, id: ClientId) -> &mut Client {
-        self.slots[id.index()].as_deref_mut().expect("a connected client")
-    }
 }

@@ -6,10 +6,14 @@ use super::{Client, ClientId, Context, Core, Habits, Host, Modes, Peer, Topic, T
 
 impl Core {
     pub fn address_of(&self, client: ClientId) -> String {
-        match (self.clients[client].peer, &self.config.unixsocket) {
-            (Peer::Unix, Some(path)) => format!("{}:0", path.display()).replace(['\r', '\n'], " "),
-            (peer, _) => peer.to_string(),
-        }
+        self.socket_path_of(client).map_or_else(|| self.clients[client].peer.to_string(), |path| path + ":0")
+    }
+
+    /// On one line, if the client has come by the Unix socket.
+    pub(super) fn socket_path_of(&self, client: ClientId) -> Option<String> {
+        let path =
+            self.config.unixsocket.as_ref().filter(|_| matches!(self.clients[client].peer, Peer::Unix))?;
+        Some(path.display().to_string().replace(['\r', '\n'], " "))
     }
 
     /// The address that a client has connected to.
@@ -22,7 +26,7 @@ impl Core {
         let (client, vitals) = (&self.clients[id], host.vitals(id));
         let prefixes = self.tracking.tracker(id).into_iter().flat_map(|tracker| &tracker.prefixes);
         size_of::<Client>()
-            + (vitals.input_capacity + vitals.unsent_bytes + client.pending_reply().len())
+            + (vitals.input_capacity + vitals.unsent_bytes + client.reply.len())
             + (client.backlog.bytes + client.transaction().map_or(0, |queued| queued.size()))
             + (self.blocked.bytes_for(id) + self.watches.bytes_for(id) + self.pubsub.bytes_for(id))
             + prefixes.map(|prefix| registration_bytes(prefix)).sum::<usize>()
@@ -39,8 +43,7 @@ impl<S> Context<'_, S> {
     /// One line of `name=value` pairs, without its ending.
     pub fn describe_client(&self, id: ClientId) -> String {
         let (core, now, vitals) = (&*self.core, self.db.now(), self.host.vitals(id));
-        let (client, reply) = (&core.clients[id], core.clients[id].pending_reply());
-        let redirect = core.tracking.tracker(id).map(|tracker| tracker.redirect.unwrap_or_default().0);
+        let (client, reply) = (&core.clients[id], &core.clients[id].reply);
         let mut line = format!("id={}", client.serial.0);
         let mut field = |name: &str, value: &dyn Display| _ = write!(line, " {name}={value}");
         field("addr", &core.address_of(id));
@@ -61,7 +64,7 @@ impl<S> Context<'_, S> {
         field("argv-mem", &(client.backlog.bytes + core.blocked.bytes_for(id)));
         field("multi-mem", &client.transaction().map_or(0, |queued| queued.size()));
         field("rbs", &reply.capacity());
-        field("rbp", &client.last_replies_bytes());
+        field("rbp", &client.reply_bytes_hint);
         field("obl", &reply.len());
         field("oll", &vitals.unsent_replies);
         field("omem", &vitals.unsent_bytes);
@@ -71,7 +74,7 @@ impl<S> Context<'_, S> {
         field("events", &if vitals.unsent_bytes > 0 { "rw" } else { "r" });
         field("cmd", &client.last_command.map_or("NULL", |command| &self.table[command].full_name));
         field("user", &String::from_utf8_lossy(client.user().map_or(b"(superuser)", |user| user.name())));
-        field("redir", &redirect.map_or(-1, u64::cast_signed));
+        field("redir", &core.tracking.redirect_number(id));
         field("resp", &if client.speaks_resp3() { 3 } else { 2 });
         field("lib-name", &String::from_utf8_lossy(&client.labels.library_name));
         field("lib-ver", &String::from_utf8_lossy(&client.labels.library_version));

@@ -22,14 +22,14 @@ bitflags::bitflags! {
         const LOADING = 1 << 3;
         const DISK_ERROR = 1 << 4;
         const OUTPUT_LIMIT = 1 << 5;
-        const READ_ONLY = 1 << 8;
+        const READ_ONLY = 1 << 6;
         /// A replica has lost its primary, and is not to serve what it has.
-        const STALE = 1 << 9;
-        const TOO_FEW_REPLICAS = 1 << 10;
+        const STALE = 1 << 7;
+        const TOO_FEW_REPLICAS = 1 << 8;
         /// A replica serves its old data while it loads the new.
-        const LOADING_ASIDE = 1 << 11;
+        const LOADING_ASIDE = 1 << 9;
         /// A test has injected some.
-        const FAULTS = 1 << 12;
+        const FAULTS = 1 << 10;
     }
 }
 
@@ -115,13 +115,13 @@ impl<S> Context<'_, S> {
     /// A replica only acknowledges. Any reply would land in the midst of its stream, so it is cut off.
     fn hear_replica(&mut self, client: ClientId, request: Request) {
         let (listed, mut reply) = (request.command.map(|id| &self.table[id]), Reply::default());
-        let name = listed.map_or("NULL", |listed| &listed.full_name);
-        if name == "replconf" {
+        if listed.is_some_and(|listed| listed.flags.contains(Flag::OnLink)) {
             self.run(client, request, &mut reply);
         } else {
             self.refuse(client, listed, NOT_FOR_REPLICAS, &mut reply);
         }
         if !reply.is_empty() {
+            let name = listed.map_or("NULL", |listed| &listed.full_name);
             let (peer, reply) = (self.core.clients[client].peer, reply.into_bytes());
             self.core.log.warning(format_args!(
                 "Replica generated a reply to command '{name}', disconnecting it: {peer} was to get {}",
@@ -210,9 +210,8 @@ impl<S> Context<'_, S> {
         if is_limited && !self.make_room(reply) && flags.contains(Flag::DenyOom) {
             return Some(Error::OUT_OF_MEMORY);
         }
-        // `PING` fails too, so that whatever watches the server learns of it.
         if conditions.contains(Conditions::DISK_ERROR)
-            && (flags.contains(Flag::Write) || listed.full_name == "ping")
+            && (flags.contains(Flag::Write) || flags.contains(Flag::ProbesHealth))
         {
             return self.core.disk_error.clone();
         }

@@ -5,6 +5,7 @@ use std::cell::Cell;
 use super::Request;
 use super::command::{CommandId, Flag, Set};
 use crate::collections::KeyHash;
+use crate::resp::encoded_len;
 
 /// All requests share a few buffers, so that queueing one allocates nothing.
 #[derive(Debug)]
@@ -50,10 +51,8 @@ impl Transaction {
 
     /// How many bytes its requests take as RESP arrays.
     pub fn encoded_bytes(&self) -> usize {
-        let header = |number: u32| number.max(1).ilog10() as usize + "*1\r\n".len();
-        let counts = self.commands.iter().map(|&(_, count)| header(count));
-        let lens = self.lens.iter().map(|&len| header(len) + len as usize + 2);
-        counts.chain(lens).sum()
+        let counts = self.commands.iter().map(|&(_, count)| count as usize);
+        encoded_len(counts, self.lens.iter().map(|&len| len as usize))
     }
 
     pub fn flags(&self) -> Set<Flag> {

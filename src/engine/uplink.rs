@@ -80,7 +80,7 @@ impl<S> Context<'_, S> {
         let Some((listed, _)) = self.admit(request) else {
             return Some(mishap(request, b"-ERR unknown command, or wrong number of arguments"));
         };
-        if listed.flags.only_administers() && listed.full_name != "replconf" {
+        if listed.flags.only_administers() && !listed.flags.contains(Flag::OnLink) {
             return Some(mishap(request, b"-ERR a primary may not send this command"));
         }
         match self.core.clients[client].transaction_mut() {

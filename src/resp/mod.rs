@@ -10,7 +10,7 @@ mod words;
 pub use long_double::LongDouble;
 pub use number::{FloatText, parse_float, parse_float_laxly, print_fixed_point};
 pub use reply::{Mark, Protocol, Reply};
-pub use request::{Input, LARGE_BYTES_MIN, Limits, ProtocolError, Unfinished};
+pub use request::{Input, LARGE_BYTES_MIN, Limits, ProtocolError, Unfinished, encoded_len};
 pub use words::{UnbalancedQuotes, for_each_word, quote, split_words};
 
 /// A request as a client sends it.

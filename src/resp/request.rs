@@ -366,6 +366,12 @@ fn parse_arguments(
     Ok(None)
 }
 
+/// The bytes of requests that have these `counts` of arguments, of these `lens`.
+pub fn encoded_len(counts: impl IntoIterator<Item = usize>, lens: impl Iterator<Item = usize>) -> usize {
+    let header = |number: usize| number.max(1).ilog10() as usize + "*1\r\n".len();
+    counts.into_iter().map(header).chain(lens.map(|len| header(len) + len + "\r\n".len())).sum()
+}
+
 /// What to allocate for an argument of `len` bytes: never out of proportion to what has `arrived`.
 fn room_for(arrived: usize, len: usize) -> usize {
     (arrived * 64).max(4096).min(len + OVERREAD_BYTES)

@@ -22,6 +22,7 @@ use super::rig::Levers;
 use super::tls::{self, Session};
 use super::turn::Agenda;
 use super::uplink::Uplink;
+use crate::commands::Engine;
 use crate::config::{ChangeError, Config};
 use crate::engine::{self, Breakdown, ClientId, Errand, Guest, Host, Rig, Traffic, Vitals};
 use crate::resp::Limits;
@@ -49,7 +50,9 @@ pub struct Network {
 }
 
 impl Network {
-    pub fn open(config: &Config, parser: Parser) -> Result<Self, StartError> {
+    pub fn open(engine: &Engine) -> Result<Self, StartError> {
+        let (config, hasher) = (&engine.core.config, *engine.db.hasher());
+        let parser = Parser { table: Arc::clone(&engine.table), hasher, limits: limits(config) };
         let (agenda, tls) = (Agenda::new()?, tls::server_config(config)?);
         let listeners = Listeners::open(config, agenda.poll.registry())?;
         let lanes = Lanes::start(config.io_threads, parser, agenda.poll.registry())?;
@@ -109,7 +112,7 @@ impl Network {
     }
 }
 
-pub fn limits(config: &Config) -> Limits {
+fn limits(config: &Config) -> Limits {
     Limits { bulk_bytes_max: config.proto_max_bulk_len, request_bytes_max: config.client_query_buffer_limit }
 }
 

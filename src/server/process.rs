@@ -56,38 +56,5 @@ pub fn warn_if_open(Core { config, log, users, .. }: &Core) {
 }
 
 pub fn show_title(config: &Config) {
-    sys::set_title(|program| title(program, config));
-}
-
-/// The template has been checked, so each brace is doubled or opens a variable.
-fn title(program: &str, config: &Config) -> String {
-    let (mut title, mut rest) = (String::new(), config.proc_title_template.as_str());
-    while let Some((text, opened)) = rest.split_once('{') {
-        let (name, after) = match opened.strip_prefix('{') {
-            Some(after) => ("{", after),
-            None => opened.split_once('}').unwrap_or((opened, "")),
-        };
-        title += text;
-        title += &variable(name, program, config);
-        rest = after;
-    }
-    (title + rest).trim_matches(' ').into()
-}
-
-fn variable(name: &str, program: &str, config: &Config) -> String {
-    let path = |path: &Option<std::path::PathBuf>| path.as_ref().map(|path| path.display().to_string());
-    match name {
-        "title" => program.into(),
-        "listen-addr" => match [config.port, config.tls_port].into_iter().find(|&port| port != 0) {
-            Some(port) => format!("{}:{port}", config.bind.first().map_or("*", |address| &address.host)),
-            None => format!("unixsocket:{}", variable("unixsocket", program, config)),
-        },
-        // Only a cluster node or a Sentinel has one.
-        "server-mode" => String::new(),
-        "config-file" => path(&config.source).unwrap_or_else(|| "-".into()),
-        "port" => config.port.to_string(),
-        "tls-port" => config.tls_port.to_string(),
-        "unixsocket" => path(&config.unixsocket).unwrap_or_default(),
-        brace => brace.into(),
-    }
+    sys::set_title(|program| config.title(program).expect("the template has been checked"));
 }

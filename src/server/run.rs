@@ -1,14 +1,12 @@
 //! The command thread's loop.
 
 use std::io;
-use std::sync::Arc;
 use std::time::Duration;
 
 use rand::SeedableRng;
 use rand::rand_core::UnwrapErr;
 use rand::rngs::{SmallRng, SysRng};
 
-use super::lane::Parser;
 use super::network::{self, Network};
 use super::process::{self, Milestone};
 use super::{Remote, StartError};
@@ -52,9 +50,7 @@ impl Server {
 
         super::placement::choose_cpus(&config, &log);
         let engine = new_engine(config)?;
-        let (config, hasher) = (&engine.core.config, *engine.db.hasher());
-        let parser = Parser { table: Arc::clone(&engine.table), hasher, limits: network::limits(config) };
-        let network = Network::open(config, parser)?;
+        let network = Network::open(&engine)?;
         network.listeners.kinds().next().ok_or(StartError::NoListener)?;
         Ok(Self { engine, network })
     }

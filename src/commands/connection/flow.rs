@@ -1,12 +1,10 @@
 //! The subcommands of `CLIENT` that hold requests and replies back, or let them go.
 
-use crate::collections::parse_integer;
 use crate::commands::prelude::*;
-use crate::commands::support::time::timeout_end;
+use crate::commands::support::time::timeout_in_millis;
 use crate::engine::{PauseScope, ReplyMode, Serial};
 
 const BAD_PAUSE_MODE: Error = Error::new("ERR CLIENT PAUSE mode must be WRITE or ALL");
-const BAD_TIMEOUT: Error = Error::new("ERR timeout is not an integer or out of range");
 const BAD_UNBLOCK_REASON: Error = Error::new("ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR");
 const UNBLOCKED: Error = Error::new("UNBLOCKED client unblocked via CLIENT UNBLOCK");
 
@@ -25,8 +23,8 @@ pub fn pause(call: &mut Call) -> Outcome {
         b"WRITE" => PauseScope::Writes,
         _ => return Err(BAD_PAUSE_MODE),
     };
-    let (millis, now) = (parse_integer(call.args[2]).ok_or(BAD_TIMEOUT)?, call.db.now());
-    let until = if millis == 0 { now } else { timeout_end(millis.into(), now)? };
+    let now = call.db.now();
+    let until = if call.args[2] == b"0" { now } else { timeout_in_millis(call.args[2], now)? };
     call.nested().0.pause(scope, until);
     call.reply.ok();
     Ok(())

@@ -5,7 +5,7 @@ mod roster;
 mod tracking;
 
 use super::prelude::*;
-use super::server::admin::ADMIN;
+use super::support::privilege::ADMIN;
 use super::support::{help, tips};
 use crate::collections::parse_integer;
 use crate::engine::acl::DEFAULT_USER;
@@ -22,7 +22,7 @@ pub const FAMILY: Family = Family {
     group: Group::Connection,
     commands: &[
         Command::new("ping", -1, ping)
-            .flags(&[Fast, WhileSubscribed])
+            .flags(&[Fast, WhileSubscribed, ProbesHealth])
             .tips(&[tips::ALL_SHARDS, tips::ALL_SUCCEEDED])
             .docs("1.0.0", "[message]", "Answers PONG, or repeats the message."),
         Command::new("echo", 2, echo).flags(&[Loading, Stale, Fast]).docs(

@@ -143,13 +143,8 @@ pub fn caching(call: &mut Call) -> Outcome {
 }
 
 pub fn getredir(call: &mut Call) -> Outcome {
-    call.reply.integer(redirect_number(call.core.tracking.tracker(call.client)));
+    call.reply.integer(call.core.tracking.redirect_number(call.client));
     Ok(())
-}
-
-/// -1 without tracking, and 0 without a redirection.
-pub fn redirect_number(tracker: Option<&Tracker>) -> i64 {
-    tracker.map_or(-1, |tracker| tracker.redirect.map_or(0, |Serial(number)| number.cast_signed()))
 }
 
 pub fn trackinginfo(call: &mut Call) -> Outcome {
@@ -158,7 +153,7 @@ pub fn trackinginfo(call: &mut Call) -> Outcome {
     call.reply.map(3);
     call.reply.field("flags").set(flags.len());
     flags.into_iter().for_each(|flag| call.reply.bulk(flag));
-    call.reply.field("redirect").integer(redirect_number(tracker));
+    call.reply.field("redirect").integer(call.core.tracking.redirect_number(call.client));
     call.reply.field("prefixes").bulks(tracker.map(|tracker| tracker.prefixes.iter()).unwrap_or_default());
     Ok(())
 }

@@ -12,8 +12,8 @@ pub use checkpoint::Checkpoint;
 pub use directive::{Directive, obey};
 
 use super::prelude::*;
-use super::server::admin::permits;
 use super::support::help;
+use super::support::privilege::permits;
 use crate::engine::command::Flag;
 use crate::engine::{Fault, Symptom};
 

@@ -47,7 +47,7 @@ pub const FAMILY: Family = Family {
             "Asks for the writes from an offset on, after a snapshot if need be.",
         ),
         Command::new("replconf", -1, protocol::replconf)
-            .flags(&[Admin, NoScript, Loading, Stale, AllowBusy])
+            .flags(&[Admin, NoScript, Loading, Stale, AllowBusy, OnLink])
             .docs("3.0.0", "", "Carries what a primary and a replica tell each other."),
     ],
 };

@@ -1,8 +1,7 @@
 //! Waiting until a client's writes have reached replicas or disks.
 
-use crate::collections::parse_integer;
 use crate::commands::prelude::*;
-use crate::commands::support::time::timeout_end;
+use crate::commands::support::time::timeout_in_millis;
 use crate::commands::support::tips;
 use crate::engine::command::Handler;
 use crate::engine::{Awaited, Offset, Wake};
@@ -34,7 +33,6 @@ pub const FAMILY: Family = Family {
 
 const LOG_IS_OFF: Error =
     Error::new("ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.");
-const BAD_TIMEOUT: Error = Error::new("ERR timeout is not an integer or out of range");
 const WAIT_ON_REPLICA: Error = Error::new(
     "ERR WAIT cannot be used with replica instances. Please also note that since Redis 4.0 if a replica is \
      configured to be writable (which is not the default) writes to replicas are just local and are not propagated.",
@@ -78,7 +76,7 @@ fn waitaof(call: &mut Call) -> Outcome {
 }
 
 fn deadline(call: &Call, millis: &[u8]) -> Result<UnixMillis, Error> {
-    let until = timeout_end(parse_integer(millis).ok_or(BAD_TIMEOUT)?.into(), call.db.now())?;
+    let until = timeout_in_millis(millis, call.db.now())?;
     Ok(call.core.clients[call.client].waits_until.unwrap_or(until))
 }
 

@@ -1,8 +1,8 @@
 //! Cluster mode and modules, which Kermes lacks. Their commands answer as those of a Redis that has
 //! neither, since clients ask, and ACL files name them.
 
-use super::admin::permits;
 use crate::commands::prelude::*;
+use crate::commands::support::privilege::require;
 use crate::commands::support::{help, tips};
 use crate::engine::command::Flag;
 
@@ -94,11 +94,6 @@ const MODULE: &[Command] = &[
 
 const NO_CLUSTER: Error = Error::new("ERR This instance has cluster support disabled");
 const NO_MODULES: Error = Error::new("ERR Kermes loads no modules");
-const MODULE_NOT_ALLOWED: Error = Error::new(
-    "ERR MODULE command not allowed. If the enable-module-command option is set to \"local\", you can run it \
-     from a local connection, otherwise you need to set this option in the configuration file, and then \
-     restart the server.",
-);
 
 fn list_modules(call: &mut Call) -> Outcome {
     call.reply.array(0);
@@ -106,5 +101,5 @@ fn list_modules(call: &mut Call) -> Outcome {
 }
 
 fn refuse_module(call: &mut Call) -> Outcome {
-    Err(if permits(call.core.config.enable_module_command, call) { NO_MODULES } else { MODULE_NOT_ALLOWED })
+    require(call.core.config.enable_module_command, "module", call).and(Err(NO_MODULES))
 }

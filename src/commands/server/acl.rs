@@ -6,9 +6,9 @@ use rand::RngExt;
 use rand::rand_core::UnwrapErr;
 use rand::rngs::SysRng;
 
-use super::admin::ADMIN;
 use crate::commands::Services;
 use crate::commands::prelude::*;
+use crate::commands::support::privilege::ADMIN;
 use crate::commands::support::{help, tips};
 use crate::engine::acl::{BadRule, DEFAULT_USER, RuleError, Selector, User, Users, Vocabulary};
 use crate::engine::command::Flag;
@@ -219,10 +219,7 @@ fn genpass(call: &mut Call) -> Outcome {
 fn dryrun(call: &mut Call) -> Outcome {
     let (name, request) = (call.args[2], &call.args[3..]);
     let user = call.core.users.get(name).ok_or_else(|| Error::quoting("ERR User '", name, "' not found"))?;
-    let listed = call
-        .table
-        .lookup_args(request)
-        .filter(|listed| listed.command.handler.is_some() || request.len() == 1);
+    let listed = call.table.lookup_exactly(request);
     let listed = listed.ok_or_else(|| Error::quoting("ERR Command '", request[0], "' not found"))?;
     if !listed.command.accepts(request.len()) {
         return Err(Error::arity(&listed.full_name));

@@ -246,9 +246,7 @@ fn getkeysandflags(call: &mut Call) -> Outcome {
 }
 
 fn keys_of(request: &[&[u8]], table: &CommandTable) -> Result<FoundKeys, Error> {
-    let listed =
-        table.lookup_args(request).filter(|listed| listed.command.handler.is_some() || request.len() == 1);
-    let command = listed.ok_or(NO_SUCH_COMMAND)?.command;
+    let command = table.lookup_exactly(request).ok_or(NO_SUCH_COMMAND)?.command;
     if command.key_specs().all(|keys| keys.flags.contains(NotKey)) {
         return Err(NO_KEYS);
     }

@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use super::admin::{ADMIN, config_rewrite, permits};
-use super::digest;
-use super::persistence;
+use super::{config, digest, persistence};
 use crate::collections::{Key, parse_integer};
 use crate::commands::prelude::*;
 use crate::commands::replication;
 use crate::commands::support::help::reply_with_help;
+use crate::commands::support::privilege::{ADMIN, require};
 use crate::config::{Config, Scope, parse_size};
 use crate::keyspace::Hold;
 use crate::rdb::{self, Checksum};
@@ -53,7 +52,7 @@ const LEVERS: &[Command] = &[
     Command::new("loadaof", 2, persistence::reload_log).docs("", "", "Replaces the data with what is loaded from the log."),
     Command::new("aof-flush-sleep", 3, persistence::delay_log).docs("", "microseconds:int", "Pauses before each write to the log."),
     Command::new("set-disable-deny-scripts", 3, set_disable_deny_scripts).docs("", "<0|1>", "With 1, scripts may call commands that are marked noscript."),
-    Command::new("config-rewrite-force-all", 2, |call| config_rewrite(call, Scope::All)).docs("", "", "Writes every setting to the configuration file."),
+    Command::new("config-rewrite-force-all", 2, |call| config::rewrite(call, Scope::All)).docs("", "", "Writes every setting to the configuration file."),
     Command::new("mallctl", 3, super::memory::allocator_figure).docs("", "name", "Reads one of jemalloc's statistics."),
     Command::new("change-repl-id", 2, replication::change_id).docs("", "", "Takes a new replication id, so that no replica can resume."),
     Command::new("replicate", -3, replication::replicate).docs("", "word...", "Sends a command to the replicas without running it."),
@@ -65,19 +64,11 @@ const LEVERS: &[Command] = &[
     Command::new("help", 2, help).docs("", "", "Lists these subcommands."),
 ];
 
-const NOT_ALLOWED: Error = Error::new(
-    "ERR DEBUG command not allowed. If the enable-debug-command option is set to \"local\", you can run it \
-     from a local connection, otherwise you need to set this option in the configuration file, and then \
-     restart the server.",
-);
-
 const BAD_THRESHOLD: Error =
     Error::new("ERR argument must be a memory value bigger than 1 and smaller than 4gb");
 
 fn debug(call: &mut Call) -> Outcome {
-    if !permits(call.core.config.enable_debug_command, call) {
-        return Err(NOT_ALLOWED);
-    }
+    require(call.core.config.enable_debug_command, "debug", call)?;
     let name = call.args[1];
     let lever = LEVERS
         .iter()

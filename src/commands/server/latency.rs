@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use super::admin::ADMIN;
 use super::info::Report;
 use crate::commands::Listed;
 use crate::commands::prelude::*;
+use crate::commands::support::privilege::ADMIN;
 use crate::commands::support::{help, tips};
 use crate::engine::observe::{Histogram, Series};
 use crate::sys::TickRate;

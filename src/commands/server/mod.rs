@@ -5,6 +5,7 @@ pub mod acl;
 pub mod admin;
 pub mod art;
 pub mod command;
+pub mod config;
 pub mod databases;
 pub mod debug;
 mod digest;

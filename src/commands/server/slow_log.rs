@@ -1,7 +1,7 @@
 //! `SLOWLOG` and `MONITOR`: which commands clients have sent.
 
-use super::admin::ADMIN;
 use crate::commands::prelude::*;
+use crate::commands::support::privilege::ADMIN;
 use crate::commands::support::{help, tips};
 use crate::engine::command::Flag;
 

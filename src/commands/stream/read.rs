@@ -70,7 +70,6 @@ fn key_positions(args: &[&[u8]], first: usize) -> Option<Range<usize>> {
 const NO_GROUP_OPTION: Error = Error::new("ERR Missing GROUP option for XREADGROUP");
 const IDLE_NOT_INTEGER: Error = Error::new("ERR min-idle-time is not an integer or out of range");
 const NEGATIVE_IDLE: Error = Error::new("ERR min-idle-time must be a positive integer");
-const TIMEOUT_NOT_INTEGER: Error = Error::new("ERR timeout is not an integer or out of range");
 const UNREAD_WITHOUT_GROUP: Error = Error::new(
     "ERR The > ID can be specified only when calling XREADGROUP using the GROUP <group> <consumer> option.",
 );
@@ -109,8 +108,7 @@ impl<'a> Request<'a> {
                 (b"STREAMS", 1..) => break,
                 (b"COUNT", 1..) => request.count = limit(args::integer(options.value()?)?),
                 (b"BLOCK", 1..) => {
-                    let millis = args::integer(options.value()?).map_err(|_| TIMEOUT_NOT_INTEGER)?;
-                    request.wait_until = Some(time::timeout_end(millis.into(), call.db.now())?);
+                    request.wait_until = Some(time::timeout_in_millis(options.value()?, call.db.now())?);
                 }
                 (b"GROUP", 2..) | (b"CLAIM", 1..) | (b"NOACK", _) if reader == Reader::Alone => {
                     let rest = " option is only supported by XREADGROUP. You called XREAD instead.";

@@ -4,6 +4,7 @@ pub mod args;
 pub mod deletion;
 pub mod help;
 pub mod multi_pop;
+pub mod privilege;
 pub mod sampling;
 pub mod scan;
 pub mod time;

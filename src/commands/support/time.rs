@@ -7,6 +7,7 @@ use crate::resp::LongDouble;
 use crate::sys::UnixMillis;
 
 const TIMEOUT_NOT_FLOAT: Error = Error::new("ERR timeout is not a float or out of range");
+const TIMEOUT_NOT_INTEGER: Error = Error::new("ERR timeout is not an integer or out of range");
 const TIMEOUT_NEGATIVE: Error = Error::new("ERR timeout is negative");
 const TIMEOUT_OUT_OF_RANGE: Error = Error::new("ERR timeout is out of range");
 
@@ -76,8 +77,12 @@ pub fn timeout_in_seconds(arg: &[u8], now: UnixMillis) -> Result<UnixMillis, Err
     timeout_end(millis, now)
 }
 
-/// When a time-out of so many milliseconds ends. Zero never does.
-pub fn timeout_end(millis: i128, now: UnixMillis) -> Result<UnixMillis, Error> {
+/// As `timeout_in_seconds`, for a whole number of milliseconds.
+pub fn timeout_in_millis(arg: &[u8], now: UnixMillis) -> Result<UnixMillis, Error> {
+    timeout_end(args::integer(arg).or(Err(TIMEOUT_NOT_INTEGER))?.into(), now)
+}
+
+fn timeout_end(millis: i128, now: UnixMillis) -> Result<UnixMillis, Error> {
     match millis {
         ..0 => Err(TIMEOUT_NEGATIVE),
         0 => Ok(UnixMillis::NEVER),

@@ -100,6 +100,10 @@ named_flags! {
         Confirms = "",
         /// Tests steer the server with it, so no pause or injected fault stands in its way.
         Controls = "",
+        /// A primary and its replica send it to each other.
+        OnLink = "",
+        /// It fails whenever the disk does, so that whatever watches the server learns of that.
+        ProbesHealth = "",
     }
 }
 

@@ -161,6 +161,11 @@ impl<S> CommandTable<S> {
         self.lookup(args.first()?, || args.get(1).copied())
     }
 
+    /// As `lookup_args`, but an unknown subcommand does not stand for its container.
+    pub fn lookup_exactly(&self, args: &[&[u8]]) -> Option<&Listed<S>> {
+        self.lookup_args(args).filter(|listed| listed.command.handler.is_some() || args.len() == 1)
+    }
+
     /// Finds `get` or `config|get`, whatever clients must call it.
     pub fn with_full_name(&self, name: &[u8]) -> Option<&Listed<S>> {
         match memchr::memchr(b'|', name) {

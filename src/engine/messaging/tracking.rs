@@ -108,6 +108,11 @@ impl Tracking {
         self.trackers.get_mut(&client)
     }
 
+    /// As clients are told it: -1 without tracking, and 0 without a redirection.
+    pub fn redirect_number(&self, client: ClientId) -> i64 {
+        self.tracker(client).map_or(-1, |tracker| tracker.redirect.unwrap_or_default().0.cast_signed())
+    }
+
     /// Prefixes that the client has already are kept.
     pub fn start(&mut self, client: ClientId, mut tracker: Tracker) {
         for prefix in &tracker.prefixes {

@@ -11,6 +11,7 @@ use rand::RngExt;
 
 use crate::engine::Context;
 use crate::engine::command::Listed;
+use crate::resp::encoded_len;
 use crate::sys::{self, CpuTime, UnixMillis, Whose};
 
 const KEYS_MAX: usize = 2048;
@@ -142,7 +143,8 @@ impl<S> Context<'_, S> {
         let Some(session) = core.observers.hot_keys.as_mut().filter(|session| session.is_active()) else {
             return;
         };
-        let costs = [duration.as_nanos() as u64, (encoded_len(args) + reply_bytes) as u64];
+        let request_bytes = encoded_len([args.len()], args.iter().map(|arg| arg.len()));
+        let costs = [duration.as_nanos() as u64, (request_bytes + reply_bytes) as u64];
         // The cost of a script or transaction includes that of its commands.
         if core.nesting == 0 {
             session.totals = [0, 1].map(|metric| session.totals[metric] + costs[metric]);
@@ -158,12 +160,6 @@ impl<S> Context<'_, S> {
             }
         }
     }
-}
-
-/// The length of a request in RESP.
-fn encoded_len(args: &[&[u8]]) -> usize {
-    let header = |number: usize| "*\r\n".len() + number.max(1).ilog10() as usize + 1;
-    header(args.len()) + args.iter().map(|arg| header(arg.len()) + arg.len() + "\r\n".len()).sum::<usize>()
 }
 
 #[cfg(test)]

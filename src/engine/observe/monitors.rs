@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crate::engine::command::{Flag, Listed};
-use crate::engine::{ClientId, Context, Core, Modes, Peer};
+use crate::engine::{ClientId, Context, Core, Modes};
 use crate::resp::quote;
 
 impl Core {
@@ -30,10 +30,10 @@ impl<S> Context<'_, S> {
     }
 
     fn monitor_line(&self, client: ClientId, args: &[&[u8]]) -> String {
-        let source = match (self.core.clients[client].peer, &self.core.config.unixsocket) {
+        let source = match self.core.socket_path_of(client) {
             _ if self.core.observers.script_client == Some(client) => "lua".into(),
-            (Peer::Unix, Some(path)) => format!("unix:{}", path.display()).replace(['\r', '\n'], " "),
-            _ => self.core.address_of(client),
+            Some(path) => format!("unix:{path}"),
+            None => self.core.address_of(client),
         };
         let (micros, db) = (self.host.now().0, self.db.selected().number());
         let mut line = format!("{}.{:06} [{db} {source}]", micros / 1_000_000, micros % 1_000_000);
