@@ -13,7 +13,12 @@ const ADMIN_ASKS: &[Flag] = &[Admin, Loading, Stale];
 const CHANGES: &[Flag] = &[Admin, Stale, NoAsyncLoading];
 
 const fn refused(name: &'static str, arity: i32, flags: &[Flag], since: &'static str) -> Command {
-    Command::new(name, arity, |_| Err(NO_CLUSTER)).flags(flags).docs(since, "", REFUSED)
+    Command::new(name, arity, |_| Err(NO_CLUSTER)).flags(flags).docs(since, usage(arity), REFUSED)
+}
+
+/// Whatever the arguments are, nothing reads them.
+const fn usage(arity: i32) -> &'static str {
+    if arity.abs() > 2 { "arg..." } else { "" }
 }
 
 pub const CLUSTER_FAMILY: Family = Family {
@@ -75,7 +80,7 @@ pub const SERVER_FAMILY: Family = Family {
 const fn manage(name: &'static str, arity: i32, since: &'static str) -> Command {
     Command::new(name, arity, refuse_module).flags(&[Admin, NoScript, NoAsyncLoading]).docs(
         since,
-        "",
+        usage(arity),
         "Fails, because Kermes loads no modules.",
     )
 }
