@@ -55,20 +55,17 @@ impl Services {
 impl engine::Services for Services {
     fn commit(context: &mut Context<Self>) {
         primary::ask_for_acks(context);
-        let (is_logged, is_replicated) = (
-            context.services.persistence.log.is_enabled(),
-            context.services.replication.reads_write_stream(),
-        );
-        if (is_logged || is_replicated) && context.core.stream.has_whole_units() {
+        let is_logged = context.services.persistence.log.is_enabled();
+        if (is_logged || context.services.replication.reads_write_stream())
+            && context.core.stream.has_whole_units()
+        {
             let writes = context.core.stream.take();
             if is_logged {
                 let started = context.core.timer.read();
                 persistence::log::append(context, &writes.for_log());
                 context.note_latency_since("aof-write", started);
             }
-            if is_replicated {
-                context.services.replication.history.backlog.push(writes.for_replicas());
-            }
+            context.services.replication.add_writes(writes);
         }
         primary::feed(context);
     }

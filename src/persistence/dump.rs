@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::Durable;
@@ -12,7 +11,7 @@ use crate::engine::Context;
 use crate::keyspace::Keyspace;
 use crate::rdb;
 use crate::resp::encode;
-use crate::sys::{ChildReport, UnixMillis};
+use crate::sys::UnixMillis;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -52,16 +51,14 @@ impl Dump {
     }
 
     /// Writes the whole file and syncs it.
-    pub fn save(&self, keyspace: &Keyspace, file: &File, report: &ChildReport) -> io::Result<()> {
-        self.write(keyspace, Trickle::new(file, self.is_incremental), report)?;
+    pub fn save(&self, keyspace: &Keyspace, file: &File, on_key: &mut dyn FnMut()) -> io::Result<()> {
+        self.write(keyspace, Trickle::new(file, self.is_incremental), on_key)?;
         file.sync_all()
     }
 
-    pub fn write(&self, keyspace: &Keyspace, output: impl Write, report: &ChildReport) -> io::Result<()> {
-        let mut keys = 0;
+    pub fn write(&self, keyspace: &Keyspace, output: impl Write, on_key: &mut dyn FnMut()) -> io::Result<()> {
         let mut count_key = || {
-            keys += 1;
-            report.items_done.store(keys, Ordering::Relaxed);
+            on_key();
             if !self.key_delay.is_zero() {
                 std::thread::sleep(self.key_delay);
             }

@@ -1,24 +1,21 @@
-//! Reading a snapshot from another server as it arrives, on a thread, and replacing the data with it.
+//! Reading a snapshot from another server as it arrives, on a thread.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
 
-use super::dump::Dump;
+use super::delay_setting;
 use super::files::Draft;
-use super::job::JobKind;
 use super::transfer::empty_keyspace;
 use super::unpacking::{Contents, Keep};
-use super::{Durable, abandon_job, delay_setting, log};
 use crate::config::Config;
 use crate::engine::Context;
 use crate::keyspace::Keyspace;
 use crate::rdb;
-use crate::sys::{self, ChildReport};
+use crate::sys;
 use crate::value::Tuning;
 
 /// How far the thread may fall behind before the sender has to wait.
@@ -57,7 +54,7 @@ pub struct Received {
     /// Empty if it has only been spooled.
     pub keyspace: Keyspace,
     pub contents: Contents,
-    spool: Option<Draft>,
+    pub(super) spool: Option<Draft>,
 }
 
 /// The thread's side.
@@ -224,42 +221,4 @@ impl Read for Pieces {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.fill_buf()?.read(buffer).inspect(|&count| self.consume(count))
     }
-}
-
-/// Saves the data under a name that nothing will overwrite, and returns that.
-pub fn keep_aside<S: Durable>(context: &mut Context<S>) -> io::Result<PathBuf> {
-    let dump = Dump::new(context, JobKind::Snapshot);
-    let config = &context.core.config;
-    let draft = Draft::create_unique(&config.dir, "temp", "rdb")?;
-    let path = config.dir.join(format!("before-sync-{}-{}", context.db.now().0, config.dbfilename.display()));
-    dump.save(context.db, &draft.file, &ChildReport::default())?;
-    draft.publish(&path, &mut context.services.persistence().janitor).map(|()| path)
-}
-
-/// From now until [`finish_replacing`], the files keep the old data, whatever is in memory.
-pub fn begin_replacing<S: Durable>(context: &mut Context<S>) {
-    S::commit(context);
-    abandon_job(context, JobKind::Snapshot);
-    abandon_job(context, JobKind::Rewrite);
-    context.services.persistence().is_replacing = true;
-}
-
-/// Has the files follow the new data. `received.keyspace` has been given the old.
-pub fn finish_replacing<S: Durable>(context: &mut Context<S>, received: Received) {
-    let (persistence, config) = (context.services.persistence(), &context.core.config);
-    let Received { keyspace: old, contents, spool, .. } = received;
-    (persistence.is_replacing, persistence.last_load) = (false, contents.stats);
-    persistence.janitor.run(move || drop(old));
-    // Data that has become empty is a change too.
-    context.db.journal.count_change();
-    if let Some(spool) = spool.filter(|_| !config.save.is_empty()) {
-        let path = config.dir.join(&config.dbfilename);
-        match spool.file.sync_all().and_then(|()| spool.publish(&path, &mut persistence.janitor)) {
-            Ok(()) => persistence.snapshots.saved_dirty = context.db.journal.dirty(),
-            Err(error) => {
-                context.core.log.warning(format_args!("The primary's snapshot is not kept on disk: {error}"))
-            }
-        }
-    }
-    log::start_over(context);
 }

@@ -14,6 +14,10 @@ use crate::keyspace::Keyspace;
 use crate::sys::{self, Child, ChildReport, UnixMillis};
 
 const CHECK_MILLIS: i64 = 5;
+const KEYS_PER_TIME_CHECK: u64 = 1024;
+const WEIGHING_PAUSE_MIN: Duration = Duration::from_millis(500);
+/// Weighing visits every page, so a large child rests this many times as long as it took.
+const WEIGHING_REST_FACTOR: u32 = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum JobKind {
@@ -75,6 +79,11 @@ impl Persistence {
         self.job.as_ref().filter(|job| job.kind == kind).map(|job| job.started.elapsed())
     }
 
+    /// The memory that the child no longer shares, when it last looked.
+    pub fn job_copied_bytes(&self) -> u64 {
+        self.job.as_ref().map_or(0, |job| job.child.report().copied_bytes.load(Ordering::Relaxed))
+    }
+
     /// The keys that the job has written, and all that it has to.
     pub fn job_progress(&self) -> (u64, usize) {
         self.job
@@ -101,10 +110,10 @@ pub fn start<S: Durable>(
     };
     let file = &product.draft.file;
     if place == Place::Foreground || !context.host.may_fork() {
-        let saved = dump.save(context.db, file, &ChildReport::default());
+        let saved = dump.save(context.db, file, &mut || {});
         return finish(context, kind, saved.map(|()| product));
     }
-    let job = match fork(context, kind, file, |keyspace, report| dump.save(keyspace, file, report)) {
+    let job = match fork(context, kind, file, |keyspace, on_key| dump.save(keyspace, file, on_key)) {
         Ok(job) => job,
         Err(error) => return finish(context, kind, Err(error)),
     };
@@ -119,14 +128,10 @@ pub fn fork<S: Durable>(
     context: &mut Context<S>,
     kind: JobKind,
     output: &File,
-    write: impl FnOnce(&Keyspace, &ChildReport) -> io::Result<()>,
+    write: impl FnOnce(&Keyspace, &mut dyn FnMut()) -> io::Result<()>,
 ) -> io::Result<Job> {
     let started = Instant::now();
-    let child = Child::spawn(output.as_fd(), |report| {
-        write(context.db, report)?;
-        report.copied_bytes.store(sys::unshared_bytes().unwrap_or(0), Ordering::Relaxed);
-        Ok(())
-    })?;
+    let child = Child::spawn(output.as_fd(), |report| report_on(report, |on_key| write(context.db, on_key)))?;
     let (stats, core) = (&mut context.services.persistence().job_stats, &mut *context.core);
     (stats.forks, stats.latest_fork) = (stats.forks + 1, started.elapsed());
     core.note_latency("fork", stats.latest_fork, context.db.now());
@@ -137,6 +142,25 @@ pub fn fork<S: Durable>(
         core.log.warning(format_args!("Could not set the child's CPUs or out-of-memory score: {error}"));
     }
     Ok(Job { kind, child, purpose: Purpose::Transfer, started, keys: context.db.key_count() })
+}
+
+/// In the child, keeps the parent told of the keys that `work` has done and the memory that has been copied.
+fn report_on(report: &ChildReport, work: impl FnOnce(&mut dyn FnMut()) -> io::Result<()>) -> io::Result<()> {
+    let weigh = || report.copied_bytes.store(sys::unshared_bytes().unwrap_or(0), Ordering::Relaxed);
+    let (mut keys, mut next_weighing) = (0, Instant::now() + WEIGHING_PAUSE_MIN);
+    work(&mut || {
+        keys += 1;
+        report.items_done.store(keys, Ordering::Relaxed);
+        if keys % KEYS_PER_TIME_CHECK == 0
+            && let started = Instant::now()
+            && started >= next_weighing
+        {
+            weigh();
+            next_weighing = started + WEIGHING_PAUSE_MIN.max(started.elapsed() * WEIGHING_REST_FACTOR);
+        }
+    })?;
+    weigh();
+    Ok(())
 }
 
 impl Job {

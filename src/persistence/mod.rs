@@ -11,6 +11,7 @@ pub mod intake;
 mod job;
 mod loading;
 pub mod log;
+pub mod replacing;
 mod shutdown;
 pub mod snapshot;
 mod start;

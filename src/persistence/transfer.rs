@@ -12,7 +12,6 @@ use super::job::{self, JobKind};
 use super::{Durable, Persistence, abandon_job};
 use crate::engine::Context;
 use crate::keyspace::Keyspace;
-use crate::sys::ChildReport;
 
 const PIPE_BYTES: usize = 1 << 20;
 
@@ -46,8 +45,8 @@ pub fn start<S: Durable>(context: &mut Context<S>, scope: Scope, medium: Medium)
         dump.extras.aux.clear();
         empty_keyspace(context)
     });
-    let write = |keyspace: &Keyspace, report: &ChildReport| {
-        dump.write(no_keys.as_ref().unwrap_or(keyspace), &writer, report)
+    let write = |keyspace: &Keyspace, on_key: &mut dyn FnMut()| {
+        dump.write(no_keys.as_ref().unwrap_or(keyspace), &writer, on_key)
     };
     context.services.persistence().transfer_outcome = if context.host.may_fork() {
         let job = job::fork(context, JobKind::Snapshot, &writer, write)?;
@@ -55,7 +54,7 @@ pub fn start<S: Durable>(context: &mut Context<S>, scope: Scope, medium: Medium)
         context.services.persistence().job = Some(job);
         None
     } else {
-        Some(write(context.db, &ChildReport::default()))
+        Some(write(context.db, &mut || {}))
     };
     let reader = Arc::new(reader);
     context.services.persistence().transfer_files.push(Arc::clone(&reader));

@@ -49,7 +49,7 @@ pub struct History {
     /// Where this history has branched off another.
     pub former: Option<Point>,
     pub backlog: Backlog,
-    /// Until there is a replica, writes are not even counted, so nobody can resume.
+    /// Until there is a replica, writes are not kept, and only those that are logged are counted.
     pub is_recorded: bool,
     /// On a replica, the database that the stream has selected at its end.
     pub db: DbIndex,
@@ -73,6 +73,14 @@ impl History {
 
     pub fn end(&self) -> Point {
         Point { id: self.id, offset: self.offset() }
+    }
+
+    pub fn extend(&mut self, writes: Vec<u8>) {
+        if self.is_recorded {
+            self.backlog.push(writes);
+        } else {
+            self.backlog = Backlog::starting_at(Offset(self.offset().0 + writes.len() as u64));
+        }
     }
 
     /// From here on, the history goes by another name.

@@ -21,7 +21,7 @@ pub use history::{History, HistoryId, Point, parse_offset};
 use rand::Rng;
 
 use crate::config::PrimaryAddress;
-use crate::engine::{Conditions, Context, Ending, Error, Offset, Reader};
+use crate::engine::{Conditions, Context, Ending, Error, Offset, Reader, Writes};
 use crate::keyspace::{Hold, Listener};
 use crate::persistence::{Durable, Fields};
 use crate::sys::UnixMillis;
@@ -73,6 +73,12 @@ impl Replication {
     /// A replica passes on its primary's bytes instead.
     pub fn reads_write_stream(&self) -> bool {
         self.history.is_recorded && self.link.is_none()
+    }
+
+    pub fn add_writes(&mut self, writes: Writes) {
+        if self.link.is_none() {
+            self.history.extend(writes.for_replicas());
+        }
     }
 
     /// Whether the data is a primary's, or follows one's.

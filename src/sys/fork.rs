@@ -9,7 +9,6 @@ use std::sync::atomic::{AtomicI32, AtomicU64, Ordering};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 
 /// What a child tells its parent, in a page that they share.
-#[derive(Default)]
 pub struct ChildReport {
     pub items_done: AtomicU64,
     pub copied_bytes: AtomicU64,

@@ -7,7 +7,8 @@ use rand::Rng as _;
 use crate::commands::prelude::*;
 use crate::commands::{Listed, Services};
 use crate::config::LogLevel;
-use crate::engine::{ClientId, Conditions, Context, Core, Ending, Modes, OwnedRequest, Reader, Request};
+use crate::engine::{ClientId, Conditions, Context, Core, Ending, OwnedRequest, Reader, Request};
+use crate::keyspace::Keyspace;
 use crate::script::{self, Flags, Handle, Invocation, Kind};
 use crate::sys::{Ticks, UnixMicros};
 
@@ -93,7 +94,7 @@ pub fn run(call: &mut Call, program: Program, key_count: usize) -> Outcome {
 /// Checks what a script has declared, and returns the flags that it runs under.
 fn admit(call: &Call, declared: Option<Flags>) -> Result<Flags, Error> {
     let is_read_only = call.command.flags.contains(ReadOnly);
-    let rules = rules_for(call.core, call.client);
+    let rules = rules_for(call.core, call.db);
     match declared {
         None if rules.contains(Conditions::STALE) => Err(Error::STALE),
         Some(flags) if rules.contains(Conditions::STALE) && !flags.contains(Flags::ALLOW_STALE) => {
@@ -120,9 +121,9 @@ fn admit(call: &Call, declared: Option<Flags>) -> Result<Flags, Error> {
     }
 }
 
-/// Before Redis 7, primaries sent whole scripts, which nothing may refuse.
-fn rules_for(core: &Core, client: ClientId) -> Conditions {
-    if core.clients[client].modes().contains(Modes::PRIMARY) { Conditions::empty() } else { core.conditions }
+/// Before Redis 7, whole scripts went to logs and replicas, and nothing may refuse those.
+fn rules_for(core: &Core, db: &Keyspace) -> Conditions {
+    if db.is_replaying() { Conditions::empty() } else { core.conditions }
 }
 
 fn is_out_of_memory(core: &Core, rules: Conditions) -> bool {
@@ -165,7 +166,7 @@ impl Session<'_> {
         if flags.contains(NoScript) && (!allows_any || listed.group == Group::Scripting) {
             return Err(Error::new("ERR This Redis command is not allowed from script"));
         }
-        let rules = rules_for(self.context.core, self.client);
+        let rules = rules_for(self.context.core, self.context.db);
         if rules.contains(Conditions::STALE) && !flags.contains(Stale) {
             return Err(Error::new("ERR Can not execute the command on a stale replica"));
         }

@@ -4,7 +4,7 @@ use crate::collections::parse_integer;
 use crate::commands::prelude::*;
 use crate::commands::support::tips;
 use crate::engine::{Awaited, Wake};
-use crate::keyspace::{DbIndex, Freeing};
+use crate::keyspace::{Freeing, Keyspace};
 use crate::persistence::{JobKind, abandon_job, snapshot};
 use crate::sys::UnixMillis;
 
@@ -48,29 +48,28 @@ fn flushdb(call: &mut Call) -> Outcome {
     if is_waiting(call) {
         return reply_when_freed(call);
     }
-    flush(call, [call.db.selected()])
+    flush(call, Keyspace::flush)
 }
 
 fn flushall(call: &mut Call) -> Outcome {
     if is_waiting(call) {
         return reply_when_freed(call);
     }
-    let all: Vec<DbIndex> = call.db.databases().map(|(index, _)| index).collect();
-    flush(call, all)?;
+    flush(call, Keyspace::flush_all)?;
     // Otherwise the keys would be back after a crash.
     abandon_job(&mut call.nested().0, JobKind::Snapshot);
     if !call.core.config.save.is_empty() && !call.db.is_replaying() {
         if call.core.is_mid_command() {
             call.services.persistence.snapshots.is_scheduled = true;
         } else {
-            // A failure has been logged, and shows in `INFO`.
+            // A failure has been logged, and a save point tries again.
             _ = snapshot::save(&mut call.nested().0);
         }
     }
     Ok(())
 }
 
-fn flush(call: &mut Call, databases: impl IntoIterator<Item = DbIndex>) -> Outcome {
+fn flush(call: &mut Call, empty: fn(&mut Keyspace, Freeing)) -> Outcome {
     let is_async = match (call.args.len(), call.args.get(1).map(|mode| Keyword::new(mode)).as_deref()) {
         (1, _) => call.core.config.lazyfree_lazy_user_flush,
         (2, Some(b"SYNC")) => false,
@@ -80,7 +79,7 @@ fn flush(call: &mut Call, databases: impl IntoIterator<Item = DbIndex>) -> Outco
     // `SYNC` promises only that the memory is free when the reply comes. Other clients need not wait.
     let waits = !is_async && !call.core.is_mid_command() && !call.db.is_replaying();
     let freeing = if is_async || waits { Freeing::InBackground } else { Freeing::Now };
-    databases.into_iter().for_each(|index| call.db.within(index, |db| db.flush(freeing)));
+    empty(call.db, freeing);
     // Even if nothing was here, a replica may have keys of its own.
     call.record_as_sent();
     if waits {

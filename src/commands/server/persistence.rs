@@ -146,6 +146,7 @@ pub fn report(call: &Call, report: &mut Report) {
     let status = |has_failed| if has_failed { "err" } else { "ok" };
     report.field("loading", u8::from(call.core.conditions.contains(Conditions::LOADING)));
     report.field("async_loading", u8::from(call.core.conditions.contains(Conditions::LOADING_ASIDE)));
+    report.field("current_cow_size", persistence.job_copied_bytes());
     report.field("current_fork_perc", format_args!("{:.2}", 100.0 * keys_done as f64 / keys.max(1) as f64));
     report.field("current_save_keys_processed", keys_done);
     report.field("current_save_keys_total", keys);

@@ -12,7 +12,8 @@ use super::{Break, Stage, fill_inbox, follow, link};
 use crate::config::DisklessLoad;
 use crate::engine::{Cause, Conditions, Context};
 use crate::keyspace::Freeing;
-use crate::persistence::intake::{self, Intake, Method, Received};
+use crate::persistence::intake::{Intake, Method, Received};
+use crate::persistence::replacing;
 use crate::replication::history::selected_in;
 use crate::replication::{History, Point, Replicated, primary};
 use crate::sys::UnixMillis;
@@ -191,7 +192,7 @@ fn take_over<S: Replicated>(
         .core
         .log
         .notice(format_args!("Done loading RDB, keys loaded: {}.", received.contents.stats.keys_loaded));
-    intake::finish_replacing(context, received);
+    replacing::finish(context, received);
     context.services.replication().history = History::starting_at(point, db);
     context.core.conditions.remove(Conditions::LOADING | Conditions::LOADING_ASIDE);
     context.core.log.notice("MASTER <-> REPLICA sync: Finished with success");
@@ -209,7 +210,7 @@ fn give_up_old_data<S: Replicated>(
     let is_persistent = context.core.config.appendonly || !context.core.config.save.is_empty();
     // A primary that has restarted empty may have had a few writes since.
     if is_persistent && is_stranger && new_keys < old_keys.div_ceil(2) {
-        let path = intake::keep_aside(context).map_err(|error| {
+        let path = replacing::keep_aside(context).map_err(|error| {
             Break::Unloadable(format!("the data that it would replace cannot be kept: {error}"))
         })?;
         context.core.log.warning(format_args!(
@@ -221,7 +222,7 @@ fn give_up_old_data<S: Replicated>(
         Break::Halt(format!("a function library cannot be loaded ({})", error.text().escape_ascii()))
     })?;
     primary::drop_all(context);
-    intake::begin_replacing(context);
+    replacing::begin(context);
     if context.core.config.replica_lazy_flush {
         context.db.flush_all(Freeing::InBackground);
     }

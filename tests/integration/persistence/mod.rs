@@ -202,6 +202,30 @@ fn a_draft_of_the_manifest_excuses_only_the_files_of_its_own_rewrite() {
 }
 
 #[test]
+fn the_scripts_of_an_old_log_replay_whatever_clients_are_refused() {
+    for refusing in [&["--replicaof", "127.0.0.1", "0"][..], &["--min-replicas-to-write", "1"]] {
+        let disk = Disk::new();
+        let script = encode(&["EVAL", "redis.call('INCR', 'key')", "0"]);
+        fs::write(disk.path("appendonly.aof"), script.repeat(100)).unwrap();
+        let arguments = [LOGGED, refusing, &["--key-load-delay", "100"]].concat();
+        assert_eq!(disk.value_after_start(&arguments, "key").unwrap(), "100");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_child_says_how_much_memory_has_been_copied_while_it_works() {
+    let disk = Disk::new();
+    let (_server, mut client) = disk.start(&["--rdb-key-save-delay", "500"]);
+    say(&mut client, "DEBUG POPULATE 100000");
+    say(&mut client, "BGSAVE");
+    while client.info("current_cow_size").unwrap() == "0" {
+        assert_eq!(client.info("rdb_bgsave_in_progress").unwrap(), "1");
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+}
+
+#[test]
 fn an_emptied_rdb_file_is_not_taken_for_an_empty_log() {
     let disk = Disk::new();
     disk.run(LOGGED, "SET key value");
