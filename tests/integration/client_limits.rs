@@ -121,3 +121,16 @@ fn clients_that_leave_during_a_long_script_make_room_for_one_that_kills_it() {
         assert!((0..3000).any(kills));
     }
 }
+
+#[test]
+fn a_redirection_is_broken_as_soon_as_its_receiver_is_closed() {
+    let server = Server::start(&Program::kermes(), &[]);
+    let (mut receiver, mut cacher) = (server.connect(), server.connect());
+    receiver.call(&["SUBSCRIBE", "__redis__:invalidate"]);
+    cacher.call(&["HELLO", "3"]);
+    cacher
+        .send_raw(b"CLIENT TRACKING on REDIRECT 1\r\nGET key\r\nCLIENT KILL ID 1\r\nSET key 1\r\n")
+        .unwrap();
+    let replies = [(); 5].map(|()| cacher.read().unwrap());
+    assert_eq!(replies[4], ">2\r\n$21\r\ntracking-redir-broken\r\n:1\r\n");
+}

@@ -244,7 +244,9 @@ impl Tracker {
     }
 
     fn send(&mut self, client: ClientId, clients: &mut Clients, write_keys: impl FnOnce(&mut Reply)) {
-        let receiver = match self.redirect.map(|serial| clients.with_serial(serial).ok_or(serial)) {
+        let listener =
+            |serial| clients.with_serial(serial).filter(|&it| !clients[it].is_ending()).ok_or(serial);
+        let receiver = match self.redirect.map(listener) {
             None => client,
             Some(Ok(receiver)) => receiver,
             Some(Err(Serial(gone))) => {
