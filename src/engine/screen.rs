@@ -34,6 +34,7 @@ bitflags::bitflags! {
 }
 
 impl Conditions {
+    pub const ANY_LOADING: Self = Self::LOADING.union(Self::LOADING_ASIDE);
     /// The data must stand still.
     pub(super) const STOPS_EVICTION: Self = Self::PAUSED.union(Self::BUSY).union(Self::LOADING);
 

@@ -113,6 +113,8 @@ pub fn reload_log<S: Durable>(context: &mut Context<S>) -> io::Result<()> {
 }
 
 fn reload<S: Durable>(context: &mut Context<S>, files: Files) -> io::Result<()> {
+    // Turning the stream off would drop what a transaction has written so far.
+    context.core.stream.finish_unit();
     S::commit(context);
     let readers = context.core.stream.readers();
     context.core.stream.set_reader(Reader::all(), false, &mut context.db.journal);

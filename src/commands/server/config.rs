@@ -67,9 +67,7 @@ fn set(call: &mut Call) -> Outcome {
     let names: Vec<_> = pairs.iter().map(|&(name, _)| name).collect();
     let concerns_loading =
         |name: &&[u8]| Setting::find(name).is_some_and(|(name, _)| FIXED_WHILE_LOADING.contains(&name));
-    if call.core.conditions.intersects(Conditions::LOADING | Conditions::LOADING_ASIDE)
-        && names.iter().any(concerns_loading)
-    {
+    if call.core.conditions.intersects(Conditions::ANY_LOADING) && names.iter().any(concerns_loading) {
         return Err(Error::LOADING);
     }
     let old = &call.core.config;

@@ -135,8 +135,7 @@ pub fn delay_log(call: &mut Call) -> Outcome {
 
 /// `DEBUG` is allowed then, but half of the data must not replace the files that have all of it.
 fn refuse_while_loading(call: &Call) -> Outcome {
-    let is_loading = call.core.conditions.intersects(Conditions::LOADING | Conditions::LOADING_ASIDE);
-    if is_loading { Err(Error::LOADING) } else { Ok(()) }
+    if call.core.conditions.intersects(Conditions::ANY_LOADING) { Err(Error::LOADING) } else { Ok(()) }
 }
 
 pub fn report(call: &Call, report: &mut Report) {

@@ -62,7 +62,7 @@ impl FullSync {
     /// Only stopping the server gets here once the old data has gone.
     pub fn abandon<S>(self, context: &mut Context<S>) {
         if !matches!(self.phase, Phase::LoadingSpool(_)) {
-            context.core.conditions.remove(Conditions::LOADING | Conditions::LOADING_ASIDE);
+            context.core.conditions.remove(Conditions::ANY_LOADING);
         }
     }
 }
@@ -98,7 +98,7 @@ pub fn go_on<S: Replicated>(context: &mut Context<S>) -> Result<UnixMillis, Brea
 fn announce_loading<S: Replicated>(context: &mut Context<S>) {
     let current_id = context.services.replication().history.id;
     let (sync, _) = parts(context.services);
-    let is_announced = context.core.conditions.intersects(Conditions::LOADING | Conditions::LOADING_ASIDE);
+    let is_announced = context.core.conditions.intersects(Conditions::ANY_LOADING);
     if !is_announced && sync.loading_since.is_some_and(|since| context.db.now().since(since) > UNNOTICED) {
         // Data of the same history is only late, and may be served meanwhile.
         let is_kin =
@@ -194,7 +194,7 @@ fn take_over<S: Replicated>(
         .notice(format_args!("Done loading RDB, keys loaded: {}.", received.contents.stats.keys_loaded));
     replacing::finish(context, received);
     context.services.replication().history = History::starting_at(point, db);
-    context.core.conditions.remove(Conditions::LOADING | Conditions::LOADING_ASIDE);
+    context.core.conditions.remove(Conditions::ANY_LOADING);
     context.core.log.notice("MASTER <-> REPLICA sync: Finished with success");
     follow(context)
 }

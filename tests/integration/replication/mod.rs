@@ -350,6 +350,27 @@ fn a_write_that_is_also_an_admin_command_replays() {
 }
 
 #[test]
+fn a_reload_within_a_transaction_keeps_its_writes_in_the_stream() {
+    let mut primary = Node::kermes("");
+    let mut replica = primary.replica("");
+    for line in ["MULTI", "SET before 1", "DEBUG RELOAD", "SET after 1", "EXEC"] {
+        primary.say(line);
+    }
+    replica.assert_copy_of(&mut primary);
+}
+
+#[test]
+fn a_huge_write_does_not_stay_in_the_backlog() {
+    let mut primary = Node::kermes("");
+    let mut replica = primary.replica("");
+    primary.client.call(&["SET", "k", &"x".repeat(20 << 20)]);
+    replica.catch_up_with(&mut primary);
+    for node in [&mut primary, &mut replica] {
+        assert!(node.number("mem_total_replication_buffers") < 2 << 20);
+    }
+}
+
+#[test]
 fn renamed_commands_do_not_hold_the_stream_back() {
     let mut primary = Node::kermes("--rename-command SET put");
     let mut replica = primary.replica("--rename-command SET place");
