@@ -6,6 +6,9 @@
 //! the background. Only a large heap asks for them up front. jemalloc maps ever larger regions as
 //! the heap grows, so the size of a new region tells the size of the heap.
 //!
+//! The advice stands only on memory that has never been used. Elsewhere the kernel would slowly fill
+//! the pages that were given back, to make huge ones of them. Taking it back splits no page.
+//!
 //! Under a hypervisor that backs memory only when it is touched, a fresh huge page takes 5 ms. So a
 //! background thread is the first to touch each: it keeps a little ahead of the allocator.
 
@@ -121,7 +124,9 @@ pub fn restore_huge_pages() {
                 && residency.iter().filter(|&&state| state & 1 == 0).count() <= residency.len() / 64
             {
                 warm_a_huge_page();
-                advise(page..page + HUGE_PAGE, MADV_COLLAPSE);
+                for advice in [libc::MADV_HUGEPAGE, MADV_COLLAPSE, libc::MADV_NOHUGEPAGE] {
+                    advise(page..page + HUGE_PAGE, advice);
+                }
             }
         }
     }
@@ -160,9 +165,7 @@ fn remember(start: usize, end: usize) {
 
 /// Keeps the heap's pages in step with its size.
 pub struct PageKeeper {
-    peak: usize,
     joined_at: usize,
-    is_sparse: bool,
     /// The end of what has been got ready.
     ready_to: usize,
     joiner: Worker,
@@ -172,9 +175,7 @@ pub struct PageKeeper {
 impl Default for PageKeeper {
     fn default() -> Self {
         Self {
-            peak: 0,
             joined_at: 0,
-            is_sparse: false,
             ready_to: 0,
             joiner: Worker::new("huge_pages", Urgency::Spare),
             scout: Worker::new("fresh_pages", Urgency::Spare),
@@ -186,31 +187,28 @@ impl PageKeeper {
     #[inline]
     pub fn follow_heap(&mut self) {
         let size = super::allocated_bytes();
-        (self.peak, self.joined_at) = (self.peak.max(size), self.joined_at.min(size));
-        // Well below its peak, the kernel would slowly fill the pages that were given back, to make
-        // huge ones of them.
-        let is_sparse =
-            self.peak > ADVISED_REGION_BYTES_MIN && size < self.peak / 8 * if self.is_sparse { 7 } else { 6 };
-        if std::mem::replace(&mut self.is_sparse, is_sparse) != is_sparse {
-            advise_all(if is_sparse { libc::MADV_NOHUGEPAGE } else { libc::MADV_HUGEPAGE });
-        }
-        if !is_sparse && size - self.joined_at > GROWTH_BETWEEN_JOININGS.max(size / 8) {
+        self.joined_at = self.joined_at.min(size);
+        if size - self.joined_at > GROWTH_BETWEEN_JOININGS.max(size / 8) {
             self.joined_at = size;
             self.joiner.run(restore_huge_pages);
         }
         let unused = unused();
         let ready_to = ((unused.start + LEAD_BYTES) & !(HUGE_PAGE - 1)).min(unused.end);
-        if std::mem::replace(&mut self.ready_to, ready_to) != ready_to && !is_sparse {
-            self.scout.run(move || advise(unused.start..ready_to, libc::MADV_POPULATE_WRITE));
+        if std::mem::replace(&mut self.ready_to, ready_to) != ready_to {
+            self.scout.run(move || {
+                advise(unused.start..ready_to, libc::MADV_POPULATE_WRITE);
+                take_back_advice();
+            });
         }
     }
 }
 
-#[cold]
-fn advise_all(advice: libc::c_int) {
-    for &(start, end) in
-        REGIONS.lock().unwrap_or_else(PoisonError::into_inner).iter().filter(|region| region.1 > 0)
-    {
-        advise(start..end, advice);
+/// From all but what has never been used.
+fn take_back_advice() {
+    let regions = *REGIONS.lock().unwrap_or_else(PoisonError::into_inner);
+    let unused = unused();
+    for (start, end) in regions.into_iter().filter(|region| region.1 > 0) {
+        advise(start..(unused.start & !(HUGE_PAGE - 1)).clamp(start, end), libc::MADV_NOHUGEPAGE);
+        advise(unused.end.clamp(start, end)..end, libc::MADV_NOHUGEPAGE);
     }
 }
