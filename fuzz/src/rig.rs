@@ -55,7 +55,11 @@ impl Rig {
         guest.run(&batch, &mut self.clock);
         self.clock.0.0 += 1000;
         guest.do_chores(&mut self.clock);
-        guest.drain_output(&mut |_, output| reply.extend(output.reply.into_bytes()));
+        guest.drain_output(&mut |client, output| {
+            if client == batch.client {
+                reply.extend(output.reply.into_bytes());
+            }
+        });
         if self.engine.core.clients[self.client].is_waiting()
             || self.engine.core.clients[self.client].is_ending()
         {
