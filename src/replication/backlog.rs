@@ -12,6 +12,7 @@
 use std::collections::VecDeque;
 
 use crate::collections::Sds;
+use crate::collections::footprint::{Footprint, array_bytes};
 use crate::engine::Offset;
 use crate::resp::Reply;
 
@@ -28,10 +29,13 @@ pub struct Backlog {
 struct Block {
     start: Offset,
     bytes: Sds,
-    memory: usize,
 }
 
 impl Block {
+    fn memory_bytes(&self) -> usize {
+        self.bytes.heap_bytes(0)
+    }
+
     fn end(&self) -> Offset {
         Offset(self.start.0 + self.bytes.len() as u64)
     }
@@ -55,7 +59,7 @@ impl Backlog {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.blocks_memory + self.tail.capacity()
+        self.blocks_memory + array_bytes::<Block>(self.blocks.capacity()) + self.tail.capacity()
     }
 
     pub fn push(&mut self, batch: Vec<u8>) {
@@ -75,15 +79,15 @@ impl Backlog {
     /// Frees what lies before `offset`, but for the start of a block that is small beside what is kept.
     pub fn forget_before(&mut self, offset: Offset) {
         while let Some(block) = self.blocks.pop_front_if(|block| block.end() <= offset) {
-            self.blocks_memory -= block.memory;
+            self.blocks_memory -= block.memory_bytes();
         }
         let spare_bytes_max = self.bytes_after(offset).max(BLOCK_BYTES) as u64;
         if let Some(block) =
             self.blocks.front_mut().filter(|block| block.start.0 + spare_bytes_max < offset.0)
         {
             let rest = block.bytes[(offset.0 - block.start.0) as usize..].to_vec();
-            self.blocks_memory -= block.memory - rest.len();
-            *block = Block { start: offset, memory: rest.len(), bytes: rest.into() };
+            let whole = std::mem::replace(block, Block { start: offset, bytes: rest.into() });
+            self.blocks_memory -= whole.memory_bytes() - block.memory_bytes();
         }
     }
 
@@ -130,9 +134,9 @@ impl Backlog {
         if bytes.capacity() > 2 * bytes.len() {
             bytes.shrink_to_fit();
         }
-        let (start, memory) = (Offset(self.end.0 - bytes.len() as u64), bytes.capacity());
-        self.blocks_memory += memory;
-        self.blocks.push_back(Block { start, memory, bytes: bytes.into() });
+        let block = Block { start: Offset(self.end.0 - bytes.len() as u64), bytes: bytes.into() };
+        self.blocks_memory += block.memory_bytes();
+        self.blocks.push_back(block);
     }
 }
 

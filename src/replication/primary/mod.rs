@@ -137,7 +137,7 @@ pub fn feed<S: Replicated>(context: &mut Context<S>) {
     let size = core.config.repl_backlog_size.max(BACKLOG_BYTES_MIN);
     let mut needed = Offset(backlog.end().0.saturating_sub(size as u64));
     for replica in replicas.all.iter_mut().filter(|replica| replica.needs_backlog()) {
-        stats.bytes_out += replica.feed(backlog, &mut core.clients);
+        stats.bytes_out += replica.feed(backlog, &mut core.clients, context.host);
         if replica.is_too_far_behind(backlog, &core.config, context.db.now()) {
             core.stats.output_limit_disconnections += 1;
             core.log.warning(format_args!(
@@ -145,7 +145,7 @@ pub fn feed<S: Replicated>(context: &mut Context<S>) {
             ));
             core.clients.end(replica.client, Ending::AtOnce);
         } else {
-            needed = needed.min(replica.sent);
+            needed = needed.min(replica.holds_from());
         }
     }
     backlog.forget_before(needed);

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::Request;
 use crate::config::{Config, PrimaryAddress};
-use crate::engine::{ClientId, Clients, Offset, Peer, Serial};
+use crate::engine::{ClientId, Clients, Host, Offset, Peer, Serial};
 use crate::replication::Backlog;
 use crate::sys::UnixMillis;
 
@@ -57,6 +57,8 @@ pub struct Replica {
     pub(super) stage: Stage,
     /// Where its stream goes on.
     pub(super) sent: Offset,
+    /// The size of its last feed, unless that is known to have left.
+    in_flight_bytes: u64,
     window_bytes_used: usize,
     pub applied: Option<Offset>,
     /// How far its log is on its disk.
@@ -86,6 +88,7 @@ impl Replica {
             request,
             stage: Stage::Queued,
             sent: Offset(0),
+            in_flight_bytes: 0,
             window_bytes_used: 0,
             applied: None,
             synced: None,
@@ -143,17 +146,28 @@ impl Replica {
     }
 
     /// Returns how many bytes it has been sent.
-    pub(super) fn feed(&mut self, backlog: &Backlog, clients: &mut Clients) -> u64 {
+    pub(super) fn feed(&mut self, backlog: &Backlog, clients: &mut Clients, host: &dyn Host) -> u64 {
+        if !matches!(self.stage, Stage::Streaming) || clients[self.client].awaits_receipt() {
+            return 0;
+        }
+        if host.vitals(self.client).unsent_bytes > 0 {
+            // Its socket is full. More would only be copied to wait there, and count against `maxmemory`.
+            self.use_window(WINDOW_BYTES, clients);
+            return 0;
+        }
         let from = self.sent;
-        if matches!(self.stage, Stage::Streaming)
-            && from < backlog.end()
-            && !clients[self.client].awaits_receipt()
-        {
+        if from < backlog.end() {
             self.sent =
                 backlog.read(from, WINDOW_BYTES - self.window_bytes_used, clients.reply_to(self.client));
             self.use_window((self.sent.0 - from.0) as usize, clients);
         }
-        self.sent.0 - from.0
+        self.in_flight_bytes = self.sent.0 - from.0;
+        self.in_flight_bytes
+    }
+
+    /// The blocks from here on take memory on its account, whether or not the backlog keeps them.
+    pub(super) fn holds_from(&self) -> Offset {
+        Offset(self.sent.0 - self.in_flight_bytes)
     }
 
     pub(super) fn use_window(&mut self, bytes: usize, clients: &mut Clients) {
