@@ -12,6 +12,7 @@ mod eviction;
 mod expiry;
 mod fields;
 mod journal;
+mod loading;
 mod slot;
 mod usage;
 
@@ -22,8 +23,9 @@ pub use edit::{Changes, Edit};
 pub use eviction::Eviction;
 pub use expiry::Hold;
 pub use journal::{Change, Class, Event, FieldNames, Journal, Listener, Touched};
+pub use loading::Arrival;
 use rand::Rng;
-pub use slot::{Arrival, Slot};
+pub use slot::Slot;
 use usage::Intent;
 pub use usage::{Measure, Usage};
 
