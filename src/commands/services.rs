@@ -9,12 +9,13 @@ use super::scripting::Scripting;
 use super::server::Identity;
 use super::server::key_memory::{self, KeyMemory};
 use crate::collections::Vectors;
+use crate::collections::footprint::Progress;
 use crate::config::ShutdownOptions;
 use crate::engine::{self, Context, Error, Stopping};
 use crate::persistence::{self, Durable, Fields, Persistence};
 use crate::rdb::Checksum;
 use crate::replication::{self, Replicated, Replication, primary, replica};
-use crate::sys::UnixMillis;
+use crate::sys::{Mover, UnixMillis};
 
 pub struct Services {
     pub(super) identity: Identity,
@@ -82,6 +83,10 @@ impl engine::Services for Services {
             persistence.log.progress() + replication.replicas.progress + disposal.freed_databases();
         context.retry_keyless(progress);
         next
+    }
+
+    fn compact(&mut self, progress: Progress, mover: &mut Mover) -> Option<Progress> {
+        self.scripting.scripts.compact(progress, mover)
     }
 
     fn prepare_to_stop(context: &mut Context<Self>, options: ShutdownOptions) -> Stopping {

@@ -1,6 +1,7 @@
 //! `activedefrag`: when to pack the heap, and how much of the time to spend on it.
 
-use super::Context;
+use super::{Context, Services};
+use crate::collections::footprint::Progress;
 use crate::config::Config;
 use crate::keyspace::Pass;
 use crate::sys::{self, HeapUsage, Mover, Ticks, UnixMillis};
@@ -23,9 +24,17 @@ pub struct Defrag {
 
 #[derive(Clone, Copy)]
 struct Run {
-    pass: Pass,
+    stage: Stage,
     /// As it began.
     heap: HeapUsage,
+}
+
+/// What a pass goes over, in this order.
+#[derive(Clone, Copy)]
+enum Stage {
+    Keys(Pass),
+    Channels(Progress),
+    Services(Progress),
 }
 
 impl Defrag {
@@ -45,7 +54,7 @@ impl Defrag {
         let is_needed = heap.wasted() >= config.active_defrag_ignore_bytes
             && waste_percent(heap) >= config.active_defrag_threshold_lower
             && heap.wasted() > self.stubborn_bytes / 4 * 5;
-        is_needed.then(|| Run { pass: Pass::default(), heap })
+        is_needed.then(|| Run { stage: Stage::Keys(Pass::default()), heap })
     }
 
     /// Waste that has shrunk may shrink further, and what has grown may lie behind the pass.
@@ -60,7 +69,7 @@ fn waste_percent(heap: HeapUsage) -> u32 {
     u32::try_from(heap.wasted() * 100 / heap.allocated.max(1)).unwrap_or(u32::MAX)
 }
 
-impl<S> Context<'_, S> {
+impl<S: Services> Context<'_, S> {
     /// Returns when to come again.
     pub(super) fn defragment(&mut self) -> UnixMillis {
         let (defrag, now) = (&mut self.core.defrag, self.db.now());
@@ -81,24 +90,36 @@ impl<S> Context<'_, S> {
     }
 
     fn step(&mut self) {
-        let Some(mut run) = self.core.defrag.running else { return };
+        let Some(run) = self.core.defrag.running else { return };
         let (started, Some(mut mover)) = (self.core.timer.read(), Mover::start()) else { return };
-        let whole_size_max = self.core.config.active_defrag_max_scan_fields;
-        let mut has_more = true;
-        while has_more && !self.core.timer.step_is_over(started) {
-            has_more = (0..KEYS_PER_TIME_CHECK)
-                .all(|_| self.db.defragment(&mut run.pass, whole_size_max, &mut mover));
+        let mut next = Some(run.stage);
+        while let Some(stage) = next.filter(|_| !self.core.timer.step_is_over(started)) {
+            next = self.advance(stage, &mut mover);
         }
         let (elapsed, defrag) = (self.core.timer.read() - started, &mut self.core.defrag);
         (defrag.moved, defrag.kept) = (defrag.moved + mover.moved, defrag.kept + mover.kept);
         defrag.time += elapsed;
-        if !has_more {
-            return defrag.end(run);
-        }
-        defrag.running = Some(run);
+        let Some(stage) = next else { return defrag.end(run) };
+        defrag.running = Some(Run { stage, ..run });
         let micros = self.core.timer.rate().duration(elapsed).as_micros() as u64;
         defrag.rest_micros += micros * 100 / u64::from(defrag.share_percent(&self.core.config));
         defrag.next_step = self.db.now().plus_millis(CHECK_MILLIS.min((defrag.rest_micros / 1000) as i64));
         defrag.rest_micros %= 1000;
+    }
+
+    /// `None` at the end of the pass.
+    fn advance(&mut self, stage: Stage, mover: &mut Mover) -> Option<Stage> {
+        let (start, whole_size_max) = (Progress::default(), self.core.config.active_defrag_max_scan_fields);
+        Some(match stage {
+            Stage::Keys(mut pass) => {
+                let has_more =
+                    (0..KEYS_PER_TIME_CHECK).all(|_| self.db.defragment(&mut pass, whole_size_max, mover));
+                if has_more { Stage::Keys(pass) } else { Stage::Channels(start) }
+            }
+            Stage::Channels(progress) => {
+                self.core.pubsub.compact(progress, mover).map_or(Stage::Services(start), Stage::Channels)
+            }
+            Stage::Services(progress) => Stage::Services(self.services.compact(progress, mover)?),
+        })
     }
 }

@@ -1,8 +1,9 @@
 //! The hooks through which the layers above the engine take part in its loop.
 
 use super::Context;
+use crate::collections::footprint::Progress;
 use crate::config::ShutdownOptions;
-use crate::sys::UnixMillis;
+use crate::sys::{Mover, UnixMillis};
 
 pub trait Services: Sized + 'static {
     /// Hands the write stream to its readers. It is called before any reply leaves.
@@ -10,6 +11,9 @@ pub trait Services: Sized + 'static {
 
     /// Does a short step of whatever is due, and returns when there will be more.
     fn do_chores(context: &mut Context<Self>) -> UnixMillis;
+
+    /// Their part in defragmenting, as in [`Footprint`](crate::collections::footprint::Footprint).
+    fn compact(&mut self, progress: Progress, mover: &mut Mover) -> Option<Progress>;
 
     fn prepare_to_stop(context: &mut Context<Self>, options: ShutdownOptions) -> Stopping;
 }

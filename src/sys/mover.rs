@@ -1,6 +1,7 @@
 //! Finding the blocks that keep mostly empty pages from being given back.
 
 use std::ptr;
+use std::sync::Arc;
 
 use tikv_jemalloc_sys::{mallctlbymib, mallctlnametomib};
 
@@ -30,7 +31,7 @@ impl Mover {
     /// Whether the block shares its slab with much free room. If so, it is counted as moved.
     ///
     /// # Safety
-    /// `block` is the start of a live allocation.
+    /// `block` is the start of a live allocation, or any byte of one that is small enough for a slab.
     pub unsafe fn is_stray(&mut self, mut block: *const u8) -> bool {
         let mut slab = [0usize; 3];
         // SAFETY: this control reads an array of live pointers, and writes three `size_t` for each.
@@ -52,6 +53,13 @@ impl Mover {
             moved.append(items);
             *items = moved;
         }
+    }
+
+    /// A copy of `bytes` if they are stray. Each of their owners must take it in their place.
+    pub fn renewed(&mut self, bytes: &Arc<[u8]>) -> Option<Arc<[u8]>> {
+        // SAFETY: slabs hold blocks of up to three pages and a half, and the first byte exists.
+        ((1..=8192).contains(&bytes.len()) && unsafe { self.is_stray(bytes.as_ptr()) })
+            .then(|| (**bytes).into())
     }
 
     pub fn renew_slice<T>(&mut self, items: &mut Box<[T]>) {

@@ -2,6 +2,7 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 
+use rustix::process::Signal;
 use socket2::{Domain, Socket, Type};
 
 use crate::support::{Client, Program, Server, encode};
@@ -186,6 +187,27 @@ fn clients_that_hold_too_much_go_before_any_key() {
 }
 
 #[test]
+fn what_a_replica_lags_by_is_not_held_against_the_limit() {
+    let server = Server::start(
+        &Program::kermes(),
+        &["--repl-backlog-size", "16kb", "--repl-diskless-sync-delay", "0"],
+    );
+    let replica = Server::start(
+        &Program::kermes(),
+        &["--replicaof", "127.0.0.1", &server.address().port().to_string()],
+    );
+    let mut client = server.connect();
+    replica.connect().wait_for_info("master_link_status", "up");
+    replica.signal(Signal::STOP);
+    let mut counted_after = |writes| {
+        each(&mut client, 0..writes, |_| encode(&[&b"SET"[..], b"key", &[b'x'; 300]]));
+        number(&mut client, "used_memory") - number(&mut client, "mem_not_counted_for_evict")
+    };
+    let (before, after) = (counted_after(1000), counted_after(100_000));
+    assert!(after < before + 200_000, "{before} bytes have become {after}");
+}
+
+#[test]
 fn threads_that_have_ended_leave_nothing_in_the_count() {
     let server = Server::start(&Program::kermes(), &[]);
     let refuser = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
@@ -254,6 +276,27 @@ fn defragmenting_packs_keys_and_members_and_changes_nothing() {
     let left = number(&mut client, "allocator_frag_bytes");
     assert!(left < wasted / 5, "{left} of {wasted}");
     assert!(contents(&mut client) == before);
+}
+
+#[test]
+fn defragmenting_packs_scripts_and_channels() {
+    let arguments = ["--active-defrag-ignore-bytes", "1mb", "--active-defrag-cycle-min", "75"];
+    let server = Server::start(&Program::kermes(), &arguments);
+    let (mut client, mut subscriber) = (server.connect(), server.connect());
+    let text = |name: &[u8]| [b"return ", name, b" --", &[b'x'; 2100]].concat();
+    let mut sha = String::new();
+    for name in (0..1500).map(|number| number.to_string().into_bytes()) {
+        sha = client.call(&[&b"SCRIPT"[..], b"LOAD", &text(&name)]).text();
+        subscriber.call(&[&b"SUBSCRIBE"[..], &text(&name)]);
+        client.call(&[&b"MSET"[..], &text(&name), b"", &name, &text(&name)]);
+    }
+    client.say("FLUSHALL SYNC");
+    let wasted = number(&mut client, "allocator_frag_bytes");
+    client.say("CONFIG SET activedefrag yes");
+    assert!((0..100_000).any(|_| number(&mut client, "allocator_frag_bytes") < wasted / 4), "{wasted}");
+    assert_eq!(client.call(&["EVALSHA", &sha, "0"]).integer(), 1499);
+    assert_eq!(each(&mut client, 0..1500, |name| encode(&[b"PUBLISH", &text(name)[..], name])), 0);
+    assert!((0..1500).all(|number| subscriber.read().unwrap().items()[2].text() == number.to_string()));
 }
 
 #[test]

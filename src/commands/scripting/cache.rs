@@ -5,21 +5,33 @@ use std::collections::HashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Interpreter, shebang};
+use crate::collections::footprint::Progress;
 use crate::engine::{Core, Error};
 use crate::script::{Flags, Handle, Kind, Sha, sha1_hex};
+use crate::sys::Mover;
 
 /// How many scripts are kept that came by `EVAL`. Those that were loaded stay until they are flushed.
 const EVICTABLE_MAX: usize = 500;
 
+/// An index into `Cache::entries`.
+type Place = usize;
+
 #[derive(Default)]
 pub struct Cache {
     pub interpreter: Interpreter,
-    by_sha: HashMap<Sha, (Script, Box<[u8]>)>,
+    entries: Vec<Entry>,
+    by_sha: HashMap<Sha, Place>,
     /// Only a hint, since bodies may collide.
-    by_body: HashMap<u64, Sha>,
-    /// Each with the value of `uses` when it last ran.
-    evictable: Vec<(Sha, u64)>,
+    by_body: HashMap<u64, Place>,
+    evictable: Vec<Place>,
     uses: u64,
+}
+
+struct Entry {
+    script: Script,
+    body: Box<[u8]>,
+    /// The value of `uses` when it last ran.
+    last_use: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -27,8 +39,7 @@ pub struct Script {
     pub sha: Sha,
     pub code: Handle,
     pub flags: Option<Flags>,
-    /// Its place among the evictable ones.
-    place: Option<usize>,
+    place: Place,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,12 +50,18 @@ pub enum Tenure {
 
 impl Cache {
     pub fn count(&self) -> usize {
-        self.by_sha.len()
+        self.entries.len()
+    }
+
+    /// Moves one body if it is stray.
+    pub fn compact(&mut self, progress: Progress, mover: &mut Mover) -> Option<Progress> {
+        mover.renew_slice(&mut self.entries.get_mut(progress.index())?.body);
+        Some(Progress::after(progress.index()))
     }
 
     pub(super) fn find(&self, sha: &[u8]) -> Option<Script> {
         let sha = Sha::try_from(sha).ok()?.map(|digit| digit.to_ascii_lowercase());
-        self.by_sha.get(&sha).map(|&(script, _)| script)
+        self.by_sha.get(&sha).map(|&place| self.entries[place].script)
     }
 
     pub(super) fn find_or_compile(
@@ -53,55 +70,45 @@ impl Cache {
         tenure: Tenure,
         core: &mut Core,
     ) -> Result<Script, Error> {
-        let hash = xxh3_64(body);
-        let hinted = self.by_body.get(&hash).and_then(|sha| self.by_sha.get(sha));
-        if let Some(&(script, _)) = hinted.filter(|(_, known)| **known == *body) {
-            return Ok(script);
+        let hinted = self.by_body.get(&xxh3_64(body)).map(|&place| &self.entries[place]);
+        let script = match hinted.filter(|entry| *entry.body == *body) {
+            Some(entry) => entry.script,
+            None => {
+                let sha = sha1_hex(body);
+                self.find(&sha).map_or_else(|| self.compile(body, sha, tenure, core), Ok)?
+            }
+        };
+        if tenure == Tenure::Permanent {
+            self.evictable.retain(|&place| place != script.place);
         }
-        let sha = sha1_hex(body);
-        if let Some(script) = self.find(&sha) {
-            return Ok(script);
-        }
-        let (flags, source) = shebang::of_script(body)?;
-        let code = self.interpreter.get(Kind::Script, &core.config).compile_script(source)?;
-        let place = (tenure == Tenure::Evictable).then(|| self.make_place(sha, core));
-        let script = Script { sha, code, flags, place };
-        self.by_sha.insert(sha, (script, body.into()));
-        self.by_body.insert(hash, sha);
         Ok(script)
     }
 
-    /// As `find_or_compile`, and the script stays even if it first came by `EVAL`.
-    pub(super) fn load(&mut self, body: &[u8], core: &mut Core) -> Result<Sha, Error> {
-        let Script { sha, place, .. } = self.find_or_compile(body, Tenure::Permanent, core)?;
-        if let Some(place) = place {
-            self.evictable.swap_remove(place);
-            let moved = self.evictable.get(place).map(|&(moved, _)| (moved, Some(place)));
-            for (sha, place) in moved.into_iter().chain([(sha, None)]) {
-                self.by_sha.get_mut(&sha).expect("an evictable script is cached").0.place = place;
-            }
-        }
-        Ok(sha)
-    }
-
     pub(super) fn note_use(&mut self, script: &Script) {
-        if let Some(place) = script.place {
-            self.uses += 1;
-            self.evictable[place].1 = self.uses;
-        }
+        self.uses += 1;
+        self.entries[script.place].last_use = self.uses;
     }
 
-    fn make_place(&mut self, sha: Sha, core: &mut Core) -> usize {
-        if self.evictable.len() < EVICTABLE_MAX {
-            self.evictable.push((sha, self.uses));
-            return self.evictable.len() - 1;
+    fn compile(&mut self, body: &[u8], sha: Sha, tenure: Tenure, core: &mut Core) -> Result<Script, Error> {
+        let (flags, source) = shebang::of_script(body)?;
+        let code = self.interpreter.get(Kind::Script, &core.config).compile_script(source)?;
+        let stalest = (tenure == Tenure::Evictable && self.evictable.len() == EVICTABLE_MAX)
+            .then(|| self.evictable.iter().copied().min_by_key(|&place| self.entries[place].last_use))
+            .flatten();
+        let script = Script { sha, code, flags, place: stalest.unwrap_or(self.entries.len()) };
+        let entry = Entry { script, body: body.into(), last_use: self.uses };
+        if let Some(place) = stalest {
+            let evicted = std::mem::replace(&mut self.entries[place], entry);
+            self.by_sha.remove(&evicted.script.sha);
+            self.by_body.remove(&xxh3_64(&evicted.body));
+            self.interpreter.get(Kind::Script, &core.config).release(evicted.script.code);
+            core.stats.evicted_scripts += 1;
+        } else {
+            self.entries.push(entry);
+            self.evictable.extend((tenure == Tenure::Evictable).then_some(script.place));
         }
-        let place = (0..EVICTABLE_MAX).min_by_key(|&place| self.evictable[place].1).unwrap_or_default();
-        let (stalest, _) = std::mem::replace(&mut self.evictable[place], (sha, self.uses));
-        let (script, body) = self.by_sha.remove(&stalest).expect("an evictable script is cached");
-        self.by_body.remove(&xxh3_64(&body));
-        self.interpreter.get(Kind::Script, &core.config).release(script.code);
-        core.stats.evicted_scripts += 1;
-        place
+        self.by_sha.insert(sha, script.place);
+        self.by_body.insert(xxh3_64(body), script.place);
+        Ok(script)
     }
 }

@@ -99,7 +99,9 @@ fn run(call: &mut Call, script: &Script, key_count: usize) -> Outcome {
 }
 
 fn load(call: &mut Call) -> Outcome {
-    call.reply.bulk(call.services.scripting.scripts.load(call.args[2], call.core)?);
+    let script =
+        call.services.scripting.scripts.find_or_compile(call.args[2], Tenure::Permanent, call.core)?;
+    call.reply.bulk(script.sha);
     Ok(())
 }
 

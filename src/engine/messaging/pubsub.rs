@@ -4,12 +4,19 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::push::Push;
+use crate::collections::footprint::Progress;
 use crate::collections::{Glob, PrefixMap};
 use crate::engine::roster::registration_bytes;
 use crate::engine::{ClientId, Clients};
 use crate::resp::Reply;
+use crate::sys::Mover;
 
 type Name = Arc<[u8]>;
+
+/// Getting back to a place in a map means walking there, so each visit does many.
+const NAMES_PER_COMPACTION: usize = 256;
+/// Each subscriber has to be given a name that has moved.
+const MOVED_SUBSCRIBERS_MAX: usize = 8;
 
 /// What can be subscribed to. The three do not share names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -136,6 +143,27 @@ impl PubSub {
     pub fn publish_to_shard(&mut self, channel: &[u8], message: &[u8], clients: &mut Clients) -> usize {
         let subscribers = self.subscribers[Topic::ShardChannel as usize].get(channel);
         deliver(subscribers, &[b"smessage", channel, message], &mut self.scratch, clients)
+    }
+
+    /// Moves the stray names among the next few channels.
+    pub(in crate::engine) fn compact(&mut self, progress: Progress, mover: &mut Mover) -> Option<Progress> {
+        let topics = [Topic::Channel, Topic::ShardChannel].into_iter();
+        let all =
+            topics.flat_map(|topic| self.subscribers[topic as usize].iter().map(move |entry| (topic, entry)));
+        let mut next = all.skip(progress.index()).take(NAMES_PER_COMPACTION).peekable();
+        next.peek()?;
+        let quiet = next.filter(|(_, (_, subscribers))| subscribers.len() <= MOVED_SUBSCRIBERS_MAX);
+        let moved: Vec<_> =
+            quiet.filter_map(|(topic, (name, _))| Some((topic, mover.renewed(name)?))).collect();
+        for (topic, name) in moved {
+            let subscribers = self.subscribers[topic as usize].remove(&name).expect("it has just been seen");
+            for client in &subscribers {
+                let own = self.subscriptions.get_mut(client).expect("both sides are kept in step");
+                own.names[topic as usize].replace(Arc::clone(&name));
+            }
+            self.subscribers[topic as usize].insert(name, subscribers);
+        }
+        Some(Progress(progress.0 + NAMES_PER_COMPACTION as u128))
     }
 
     fn drop_pattern(&mut self, name: &[u8]) {
