@@ -1,6 +1,7 @@
 """The server's process, with its port and its directory."""
 
 import os
+import shlex
 import socket
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from ._connection import HOST, PATIENCE_SECONDS, Connection, KermesError
 
 _PROGRAM = "kermes-server"
 _STOP_PATIENCE_SECONDS = 2.0
+_TAKE_WORDS = {"user", "rename-command"}
 _DEFAULTS = {
     "bind": HOST,
     "save": "",
@@ -44,7 +46,8 @@ class Process:
             self.port = _reserve_port(int(settings.get("port", 0)), cleanup)
             options = {**_DEFAULTS, **settings, "port": str(self.port)}
             command = [str(server_path())]
-            command += (word for name, value in options.items() for word in (f"--{name}", value))
+            for name, value in options.items():
+                command += [f"--{name}", *(shlex.split(value) if name in _TAKE_WORDS else [value])]
             self._log = self.directory / "output.log"
             with self._log.open("wb") as log:
                 self._child = subprocess.Popen(

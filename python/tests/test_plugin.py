@@ -34,6 +34,14 @@ def test_marks_give_settings(kermes: Server) -> None:
         }
 
 
+@pytest.mark.kermes(user="bob on nopass +@all", rename_command='FLUSHALL ""')
+def test_directives_take_their_words(kermes: Server) -> None:
+    with redis.Redis.from_url(kermes.url, decode_responses=True) as client:
+        assert "bob" in client.acl_users()
+        with pytest.raises(redis.ResponseError, match="unknown command"):
+            client.flushall()
+
+
 def test_a_bad_setting_is_named() -> None:
     with pytest.raises(KermesError, match="did you mean 'maxclients'"):
         Server(maxclient=1)
