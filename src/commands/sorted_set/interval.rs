@@ -6,7 +6,7 @@ use crate::collections::End;
 use crate::commands::prelude::*;
 use crate::resp::parse_float_laxly;
 use crate::value::SortedSet;
-use crate::value::sorted_set::Bounds;
+use crate::value::sorted_set::{Bounds, Scored};
 
 const BAD_SCORE_BOUND: Error = Error::new("ERR min or max is not a float");
 const BAD_NAME_BOUND: Error = Error::new("ERR min or max not valid string range item");
@@ -56,6 +56,12 @@ impl<'a> Interval<'a> {
             Self::Names(names) => set.ranks_by_name(names),
             Self::Nothing => 0..0,
         }
+    }
+
+    /// Among unequal scores, what lies between two names depends on the encoding, which a replay may not share.
+    pub fn is_unspecified_in(self, set: &SortedSet) -> bool {
+        let score = |member: Option<Scored>| member.map(|member| member.score.number());
+        matches!(self, Self::Names(_)) && score(set.iter().next()) != score(set.iter().next_back())
     }
 }
 

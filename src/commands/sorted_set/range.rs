@@ -8,6 +8,7 @@ use super::{own_event, reader, store};
 use crate::collections::End::{self, Back, Front};
 use crate::commands::Services;
 use crate::commands::prelude::*;
+use crate::engine::Rewrite;
 use crate::engine::command::Handler;
 use crate::value::SortedSet;
 use crate::value::sorted_set::Scored;
@@ -156,7 +157,13 @@ fn zrange(call: &mut Call, fixed: Option<(By, End)>) -> Outcome {
 fn zrangestore(call: &mut Call) -> Outcome {
     let (query, tuning) = (Query::parse(&call.args[3..], None, None)?, &call.core.tuning);
     let source = call.db.read::<SortedSet>(call.key(2))?;
-    let run = source.into_iter().flat_map(|source| source.range(query.ranks(source)));
+    let ranks = source.map_or(0..0, |source| query.ranks(source));
+    if call.core.stream.is_on() && source.is_some_and(|source| query.interval.is_unspecified_in(source)) {
+        call.core
+            .stream
+            .rewrite(|command| with_ranks(command.arg("ZRANGESTORE").args(&call.args[1..3]), &ranks));
+    }
+    let run = source.into_iter().flat_map(|source| source.range(ranks.clone()));
     let mut members = Vec::from_iter(run.map(|Scored { name, score }| (name, score.number())));
     // Redis counts ahead only for ranks.
     let expected = if matches!(query.interval, Interval::Ranks { .. }) { members.len() } else { 0 };
@@ -176,12 +183,22 @@ fn count(call: &mut Call, by: By) -> Outcome {
 fn remove(call: &mut Call, by: By) -> Outcome {
     let (interval, event) = (Interval::parse(by, call.args[2], call.args[3], Front)?, own_event(call));
     let removed = call.db.write::<SortedSet>(call.key(1))?.map_or(0, |mut set| {
+        let ranks = interval.ranks(&set);
+        if call.core.stream.is_on() && !ranks.is_empty() && interval.is_unspecified_in(&set) {
+            call.core
+                .stream
+                .rewrite(|command| with_ranks(command.arg("ZREMRANGEBYRANK").arg(call.args[1]), &ranks));
+        }
         set.change(event, |set| {
-            let ranks = interval.ranks(set);
             set.remove_range(ranks.clone());
             ranks.len()
         })
     });
     call.reply.integer(removed);
     Ok(())
+}
+
+fn with_ranks<'a, 'b>(command: &'a mut Rewrite<'b>, ranks: &Range<usize>) -> &'a mut Rewrite<'b> {
+    let (first, last) = if ranks.is_empty() { (1, 0) } else { (ranks.start, ranks.end - 1) };
+    command.integer(first).integer(last)
 }

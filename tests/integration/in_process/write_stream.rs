@@ -42,6 +42,29 @@ fn an_expiry_goes_in_as_a_deletion_before_the_write_that_found_it() {
 }
 
 #[test]
+fn a_range_of_names_goes_in_as_ranks_where_the_scores_differ() {
+    let mut bench = Bench::new(1);
+    bench.say("ZADD z 1 a 2 b 2 c 2 d");
+    bench.record_writes();
+    for command in [
+        "ZRANGESTORE copy z [c [b BYLEX REV LIMIT 1 1",
+        "ZRANGESTORE copy z [x [y BYLEX",
+        "ZREMRANGEBYLEX z [x [y",
+        "ZREMRANGEBYLEX z - [b",
+        "ZREMRANGEBYLEX z - [c",
+    ] {
+        bench.say(command);
+    }
+    let expected = [
+        "ZRANGESTORE copy z 1 1",
+        "ZRANGESTORE copy z 1 0",
+        "ZREMRANGEBYRANK z 0 1",
+        "ZREMRANGEBYLEX z - [c",
+    ];
+    assert_eq!(lines(&bench.writes())[1..], expected);
+}
+
+#[test]
 fn replaying_on_a_later_clock_rebuilds_the_same_data() {
     let (families, seed) = (generator::families(), number("DIFFERENTIAL_SEED").unwrap_or(0));
     let share = number("DIFFERENTIAL_COMMANDS").unwrap_or(100_000) as usize / families.len();

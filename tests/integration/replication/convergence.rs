@@ -82,9 +82,9 @@ fn converge(
     }
 }
 
-/// The peers leave some effects of these out of their own streams. docs/compatibility.md lists them.
+/// The peers replicate these inexactly. docs/compatibility.md lists them.
 fn peers_replicate(command: &Command) -> bool {
-    !is_one_of(command, "BITFIELD") && !mentions(command, "DELREF ACKED IDMP IDMPAUTO")
+    !is_one_of(command, "BITFIELD ZREMRANGEBYLEX") && !mentions(command, "DELREF ACKED IDMP IDMPAUTO BYLEX")
 }
 
 #[test]

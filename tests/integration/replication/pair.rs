@@ -46,7 +46,7 @@ impl Pair<'_> {
         while self.primary.say("DEBUG DIGEST") != self.replica.say("DEBUG DIGEST") {
             assert!(
                 started.elapsed() < Duration::from_secs(5),
-                "{context}: {} differ",
+                "{context}, these differ:{}",
                 self.differing_keys()
             );
             std::thread::sleep(Duration::from_millis(10));
@@ -66,7 +66,9 @@ impl Pair<'_> {
                     .each_mut()
                     .map(|node| node.client.call(&[b"DEBUG", &b"DIGEST-VALUE"[..], key.bytes()]));
                 if ours != theirs {
-                    names += &format!("{db}:{} ", key.bytes().escape_ascii());
+                    let [ours, theirs] =
+                        nodes.each_mut().map(|node| node.client.call(&[b"DUMP", key.bytes()]));
+                    names += &format!("\n{db}:{}\n  {ours}\n  {theirs}", key.bytes().escape_ascii());
                 }
             }
         }
