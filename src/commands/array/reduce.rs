@@ -77,22 +77,26 @@ fn arop(call: &mut Call) -> Outcome {
 
 /// Folds the cells that are numbers: with `integers` for as long as that gives an answer, and then with `floats`.
 fn combine<'a>(
-    mut cells: impl Iterator<Item = &'a Cell>,
+    cells: impl Iterator<Item = &'a Cell>,
     integers: impl Fn(i64, i64) -> Option<i64>,
     floats: impl Fn(LongDouble, LongDouble) -> LongDouble,
 ) -> Option<Number> {
-    let mut total = cells.find_map(Number::of)?;
-    loop {
-        let next = match &mut total {
-            Number::Integer(total) => cells.find(|cell| {
-                cell.integer().and_then(|next| integers(*total, next)).map(|new| *total = new).is_none()
-            }),
-            Number::Float(_) => cells.next(),
-        };
-        let Some(cell) = next else { return Some(total) };
-        if let Some(number) = Number::of(cell) {
-            total = Number::Float(floats(total.widened(), number.widened()));
-        }
+    let mut total = None;
+    cells.for_each(
+        #[inline(always)]
+        |cell| match (&mut total, cell.integer()) {
+            (Some(Number::Integer(total)), Some(next)) if let Some(new) = integers(*total, next) => *total = new,
+            _ => take_in(&mut total, cell, &floats),
+        },
+    );
+    total
+}
+
+/// Out of line, so that the loop over integers stays small.
+#[inline(never)]
+fn take_in(total: &mut Option<Number>, cell: &Cell, floats: impl Fn(LongDouble, LongDouble) -> LongDouble) {
+    if let Some(next) = Number::of(cell) {
+        *total = Some(total.map_or(next, |total| Number::Float(floats(total.widened(), next.widened()))));
     }
 }
 
