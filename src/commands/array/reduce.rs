@@ -85,7 +85,9 @@ fn combine<'a>(
     cells.for_each(
         #[inline(always)]
         |cell| match (&mut total, cell.integer()) {
-            (Some(Number::Integer(total)), Some(next)) if let Some(new) = integers(*total, next) => *total = new,
+            (Some(Number::Integer(total)), Some(next)) if let Some(new) = integers(*total, next) => {
+                *total = new
+            }
             _ => take_in(&mut total, cell, &floats),
         },
     );
