@@ -81,6 +81,9 @@ impl Backlog {
         while let Some(block) = self.blocks.pop_front_if(|block| block.end() <= offset) {
             self.blocks_memory -= block.memory_bytes();
         }
+        if self.blocks.len() < self.blocks.capacity() / 8 {
+            self.blocks.shrink_to(2 * self.blocks.len());
+        }
         let spare_bytes_max = self.bytes_after(offset).max(BLOCK_BYTES) as u64;
         if let Some(block) =
             self.blocks.front_mut().filter(|block| block.start.0 + spare_bytes_max < offset.0)

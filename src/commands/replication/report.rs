@@ -120,8 +120,11 @@ pub fn stats(call: &Call, report: &mut Report) {
 }
 
 pub fn memory(call: &Call, report: &mut Report) {
-    let (total, for_laggards) =
-        (call.services.replication.history.backlog.memory_bytes(), call.core.memory.replica_bytes);
+    let replication = &call.services.replication;
+    let total = replication.history.backlog.memory_bytes();
+    // Even with no replica, whole blocks take a little more than the backlog's size.
+    let has_replicas = replication.replicas.iter(&call.core.clients).next().is_some();
+    let for_laggards = if has_replicas { call.core.memory.replica_bytes } else { 0 };
     report.field("mem_replication_backlog", total.saturating_sub(for_laggards));
     report.field("mem_total_replication_buffers", total);
     report.field("mem_clients_slaves", for_laggards);
