@@ -80,6 +80,8 @@ pub struct Vitals {
     /// The part of the unsent replies that refers to stored values.
     pub unsent_shared_bytes: usize,
     pub unsent_replies: usize,
+    /// What the unsent replies take, with their spare room and what has been sent of the first.
+    pub output_memory: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -11,7 +11,7 @@ use crate::sys::{self, UnixMillis};
 
 const EVICTIONS_PER_TIME_CHECK: usize = 16;
 /// A request with less than this to its name is not worth weighing all clients for.
-const SUSPECT_BYTES_MIN: usize = 64 * 1024;
+const SUSPECT_BYTES_MIN: usize = 8 * 1024;
 
 #[derive(Default)]
 pub struct MemoryLimit {
@@ -80,7 +80,7 @@ impl<S> Context<'_, S> {
     #[inline(never)]
     fn find_room(&mut self, limit: usize, reply_bytes: usize) -> bool {
         let is_suspect = reply_bytes + self.limited_bytes().saturating_sub(limit) >= SUSPECT_BYTES_MIN;
-        if is_suspect && self.are_clients_too_heavy(reply_bytes) {
+        if self.core.memory.awaits_closings || is_suspect && self.are_clients_too_heavy(reply_bytes) {
             self.core.memory.interim_limit = usize::MAX;
             return true;
         }
@@ -91,11 +91,12 @@ impl<S> Context<'_, S> {
     pub(super) fn evict_excess(&mut self) -> UnixMillis {
         self.core.memory.note_peak(self.db.now());
         self.core.memory.interim_limit = 0;
+        let awaits_closings = std::mem::take(&mut self.core.memory.awaits_closings);
         if !self.core.conditions.contains(Conditions::MEMORY_LIMIT) {
             self.core.memory.is_exhausted = false;
             return UnixMillis::NEVER;
         }
-        if std::mem::take(&mut self.core.memory.awaits_closings) {
+        if awaits_closings {
             return self.db.now();
         }
         match self.evict_down_to(self.core.config.maxmemory) {

@@ -26,7 +26,7 @@ impl Core {
         let (client, vitals) = (&self.clients[id], host.vitals(id));
         let prefixes = self.tracking.tracker(id).into_iter().flat_map(|tracker| &tracker.prefixes);
         size_of::<Client>()
-            + (vitals.input_capacity + vitals.unsent_bytes + client.reply.len())
+            + (vitals.input_capacity + vitals.output_memory + client.reply.len().max(client.reply.capacity()))
             + (client.backlog.bytes + client.transaction().map_or(0, |queued| queued.size()))
             + (self.blocked.bytes_for(id) + self.watches.bytes_for(id) + self.pubsub.bytes_for(id))
             + prefixes.map(|prefix| registration_bytes(prefix)).sum::<usize>()

@@ -17,14 +17,24 @@ pub struct Endpoint {
     unsent_bytes: AtomicUsize,
     unsent_shared_bytes: AtomicUsize,
     unsent_replies: AtomicUsize,
+    output_memory: AtomicUsize,
 }
 
 impl Endpoint {
     pub fn new(socket: Socket) -> Self {
-        let [input_bytes, input_capacity, unsent_bytes, unsent_shared_bytes, unsent_replies] =
+        let [input_bytes, input_capacity, unsent_bytes, unsent_shared_bytes, unsent_replies, output_memory] =
             Default::default();
         let meter = Meter::default();
-        Self { socket, meter, input_bytes, input_capacity, unsent_bytes, unsent_shared_bytes, unsent_replies }
+        Self {
+            socket,
+            meter,
+            input_bytes,
+            input_capacity,
+            unsent_bytes,
+            unsent_shared_bytes,
+            unsent_replies,
+            output_memory,
+        }
     }
 
     #[inline]
@@ -38,6 +48,7 @@ impl Endpoint {
         self.unsent_bytes.store(outbox.len(), Relaxed);
         self.unsent_shared_bytes.store(outbox.shared_len(), Relaxed);
         self.unsent_replies.store(outbox.reply_count(), Relaxed);
+        self.output_memory.store(outbox.memory_bytes(), Relaxed);
     }
 
     pub fn vitals(&self, io_thread: usize) -> Vitals {
@@ -53,6 +64,7 @@ impl Endpoint {
             unsent_bytes: self.unsent_bytes.load(Relaxed),
             unsent_shared_bytes: self.unsent_shared_bytes.load(Relaxed),
             unsent_replies: self.unsent_replies.load(Relaxed),
+            output_memory: self.output_memory.load(Relaxed),
         }
     }
 }

@@ -20,6 +20,8 @@ pub struct Outbox {
     unsent: usize,
     /// How much of the queued replies refers to stored values.
     shared: usize,
+    /// What their own buffers take. One is freed only when all of it has been sent.
+    capacity: usize,
     over_soft_limit_since: Option<Instant>,
     /// Nothing is written meanwhile.
     pub is_held: bool,
@@ -42,6 +44,10 @@ impl Outbox {
         self.shared.min(self.unsent)
     }
 
+    pub fn memory_bytes(&self) -> usize {
+        self.capacity + self.shared_len()
+    }
+
     pub fn reply_count(&self) -> usize {
         self.replies.len()
     }
@@ -51,10 +57,14 @@ impl Outbox {
         self.unsent += len;
         self.shared += len - reply.copied_len();
         match self.replies.back_mut() {
-            Some(last) if last.copied_len() + len <= JOINED_BYTES_MAX => last.append(&reply),
+            Some(last) if last.copied_len() + len <= JOINED_BYTES_MAX => {
+                self.capacity -= last.capacity();
+                last.append(&reply);
+            }
             _ if len > 0 => self.replies.push_back(reply),
-            _ => {}
+            _ => return,
         }
+        self.capacity += self.replies.back().map_or(0, Reply::capacity);
     }
 
     /// Writes until nothing is left or `write` takes less than it is offered.
@@ -99,7 +109,8 @@ impl Outbox {
         self.unsent -= written;
         if self.unsent == 0 {
             self.replies = VecDeque::new();
-            (self.piece, self.offset, self.shared, self.over_soft_limit_since) = (0, 0, 0, None);
+            (self.piece, self.offset, self.shared, self.capacity) = (0, 0, 0, 0);
+            self.over_soft_limit_since = None;
             return;
         }
         self.offset += written;
@@ -108,7 +119,9 @@ impl Outbox {
                 Some(piece) if self.offset < piece.len() => return,
                 Some(piece) => (self.piece, self.offset) = (self.piece + 1, self.offset - piece.len()),
                 None => {
-                    self.shared -= self.replies.pop_front().map_or(0, |sent| sent.len() - sent.copied_len());
+                    let sent = self.replies.pop_front().expect("it has just been looked at");
+                    self.shared -= sent.len() - sent.copied_len();
+                    self.capacity -= sent.capacity();
                     self.piece = 0;
                 }
             }
@@ -144,6 +157,7 @@ mod tests {
                 Ok(sent.len() - before)
             };
             outbox.flush(write).unwrap();
+            assert_eq!(outbox.capacity, outbox.replies.iter().map(Reply::capacity).sum());
         }
         assert!(outbox.is_empty() && sent == expected);
     }
