@@ -1,16 +1,15 @@
 //! What the engine keeps for each client.
 
-use std::collections::VecDeque;
 use std::fmt;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
 use super::acl::User;
+use super::backlog::Backlog;
 use super::command::CommandId;
-use super::request::OwnedRequest;
 use super::{Pipelines, Position, Transaction};
 use crate::keyspace::DbIndex;
-use crate::resp::{Protocol, ProtocolError, Reply};
+use crate::resp::{Protocol, Reply};
 use crate::sys::UnixMillis;
 
 /// A client's place in the table. It is used again once the host has reported the client gone.
@@ -274,11 +273,4 @@ impl Client {
             self.reply.reserve(self.reply_bytes_hint as usize + 64);
         }
     }
-}
-
-/// What arrived while a client was blocked.
-#[derive(Default)]
-pub(super) struct Backlog {
-    pub items: VecDeque<Result<OwnedRequest, ProtocolError>>,
-    pub bytes: usize,
 }

@@ -4,7 +4,8 @@ use std::collections::{HashMap, VecDeque};
 use std::ops::{Index, IndexMut};
 
 use super::acl::User;
-use super::client::{Backlog, Receipt, State};
+use super::backlog::Backlog;
+use super::client::{Receipt, State};
 use super::{Client, ClientId, Ending, Modes, Peer, Serial, strangers};
 use crate::config::{Config, OutputLimit};
 use crate::resp::Reply;

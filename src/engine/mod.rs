@@ -3,6 +3,7 @@
 //! A host drives it through [`Guest`], and serves it through [`Host`].
 
 pub mod acl;
+mod backlog;
 mod batch;
 mod blocking;
 mod call;

@@ -27,7 +27,7 @@ impl Core {
         let prefixes = self.tracking.tracker(id).into_iter().flat_map(|tracker| &tracker.prefixes);
         size_of::<Client>()
             + (vitals.input_capacity + vitals.output_memory + client.reply.len().max(client.reply.capacity()))
-            + (client.backlog.bytes + client.transaction().map_or(0, |queued| queued.size()))
+            + (client.backlog.bytes() + client.transaction().map_or(0, |queued| queued.size()))
             + (self.blocked.bytes_for(id) + self.watches.bytes_for(id) + self.pubsub.bytes_for(id))
             + prefixes.map(|prefix| registration_bytes(prefix)).sum::<usize>()
     }
@@ -61,7 +61,7 @@ impl<S> Context<'_, S> {
         field("watch", &core.watches.count_for(id));
         field("qbuf", &vitals.input_bytes);
         field("qbuf-free", &vitals.input_capacity.saturating_sub(vitals.input_bytes));
-        field("argv-mem", &(client.backlog.bytes + core.blocked.bytes_for(id)));
+        field("argv-mem", &(client.backlog.bytes() + core.blocked.bytes_for(id)));
         field("multi-mem", &client.transaction().map_or(0, |queued| queued.size()));
         field("rbs", &reply.capacity());
         field("rbp", &client.reply_bytes_hint);

@@ -273,8 +273,7 @@ impl<S> Context<'_, S> {
         let (client, request) =
             (&mut self.core.clients[id], OwnedRequest::new(request.args, request.command));
         client.state = State::Waiting;
-        client.backlog.bytes += request.size();
-        client.backlog.items.push_front(Ok(request));
+        client.backlog.push_front(Ok(request));
         self.core.pause.postpone(id);
     }
 

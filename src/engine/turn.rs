@@ -1,5 +1,6 @@
 //! A client's turn: running its requests in order, or keeping them while it is blocked.
 
+use super::backlog::Arrival;
 use super::client::State;
 use super::lookahead::{self, Step};
 use super::request::OwnedRequest;
@@ -114,15 +115,14 @@ impl<S> Context<'_, S> {
     }
 
     #[cold]
-    fn defer(&mut self, id: ClientId, item: Result<OwnedRequest, ProtocolError>) {
+    fn defer(&mut self, id: ClientId, item: Arrival) {
         let client = &mut self.core.clients[id];
         if client.is_ending() {
             return;
         }
-        client.backlog.bytes += item.as_ref().map_or(0, OwnedRequest::size);
         let too_long = matches!(item, Err(ProtocolError::RequestTooLong));
-        client.backlog.items.push_back(item);
-        if too_long || client.backlog.bytes > self.core.config.client_query_buffer_limit {
+        client.backlog.push_back(item);
+        if too_long || client.backlog.bytes() > self.core.config.client_query_buffer_limit {
             self.cut_off_for_input(id);
         }
     }
@@ -148,14 +148,10 @@ impl<S> Context<'_, S> {
         if client.state != State::CatchingUp {
             return false;
         }
-        match client.backlog.items.pop_front() {
-            Some(Ok(request)) => {
-                client.backlog.bytes -= request.size();
-                request.lend(|request| self.serve(id, request, reply));
-            }
+        match client.backlog.pop_front() {
+            Some(Ok(request)) => request.lend(|request| self.serve(id, request, reply)),
             Some(Err(error)) => self.fail(id, error, reply),
             None => {
-                client.backlog.items.shrink_to_fit();
                 client.state = State::Ready;
                 return false;
             }
