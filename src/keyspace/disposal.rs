@@ -11,7 +11,8 @@ use crate::value::{Entry, Kind, Value};
 
 /// Handing a value over costs about as much as freeing this many elements.
 const QUICK_ELEMENTS_MAX: usize = 64;
-const QUICK_BYTES_MAX: usize = 1 << 20;
+/// A few large blocks only go back to the allocator, which is far quicker than waking a thread.
+const QUICK_BYTES_MAX: usize = 4 << 20;
 /// How many parts of a value are measured to estimate the whole.
 const SAMPLES: usize = 16;
 

@@ -339,7 +339,7 @@ fn a_flush_that_waits_replies_once_the_memory_is_free_and_runs_once() {
 fn a_few_large_elements_are_freed_in_the_background_too() {
     let server = Server::start(&Program::kermes(), &[]);
     let mut client = server.connect();
-    client.call(&["HSET", "large", "field", &"x".repeat(2 << 20)]);
+    client.call(&["HSET", "large", "field", &"x".repeat(8 << 20)]);
     client.call(&["XADD", "small", "*", "field", "x"]);
     client.call(&["DEL", "small", "large"]);
     client.wait_for_info("lazyfree_pending_objects", "0");
