@@ -115,7 +115,7 @@ impl FloatText {
     }
 
     /// 17 digits of a fraction that needs no exponent. In that range they can be worked out exactly in
-    /// 128 bits, which is ten times as quick as `format!`.
+    /// 128 bits, which spares the allocations and the big numbers of `format!`.
     fn with_point(value: f64) -> Option<Self> {
         const FRACTION_BITS: u32 = f64::MANTISSA_DIGITS - 1;
         let bits = (1e-4..1e15).contains(&value.abs()).then(|| value.abs().to_bits())?;
