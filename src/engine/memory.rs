@@ -1,5 +1,6 @@
 //! Keeping the server within `maxmemory`.
 
+use std::mem;
 use std::time::Duration;
 
 use super::screen::Conditions;
@@ -28,6 +29,8 @@ pub struct MemoryLimit {
     /// While chores are working off a large excess, how far they have come. Requests then make room
     /// only for themselves, so that they are not held up.
     interim_limit: usize,
+    /// The `maxmemory` that the chore has nothing more to do about.
+    settled_limit: Option<usize>,
     /// Clients have been evicted, and hold their buffers until the host closes their connections.
     pub(super) awaits_closings: bool,
     /// Whether the running request began with the server over its limit and nothing to evict.
@@ -40,6 +43,10 @@ impl MemoryLimit {
         if used > self.peak_bytes {
             (self.peak_bytes, self.peak_time) = (used, now);
         }
+    }
+
+    pub(super) fn leave_excess_to_chore(&mut self) {
+        self.settled_limit = None;
     }
 }
 
@@ -82,24 +89,30 @@ impl<S> Context<'_, S> {
         let is_suspect = reply_bytes + self.limited_bytes().saturating_sub(limit) >= SUSPECT_BYTES_MIN;
         if self.core.memory.awaits_closings || is_suspect && self.are_clients_too_heavy(reply_bytes) {
             self.core.memory.interim_limit = usize::MAX;
+            self.core.memory.leave_excess_to_chore();
             return true;
         }
         !matches!(self.evict_down_to(limit), Room::None)
     }
 
-    /// The chore that goes on with what requests have left. Returns when to come again.
+    /// The chore that works down to a new limit, and goes on with what requests have left. Any other
+    /// excess may be just a reply on its way out, so it waits for a request. Returns when to come again.
     pub(super) fn evict_excess(&mut self) -> UnixMillis {
-        self.core.memory.note_peak(self.db.now());
-        self.core.memory.interim_limit = 0;
-        let awaits_closings = std::mem::take(&mut self.core.memory.awaits_closings);
+        let (memory, limit) = (&mut self.core.memory, self.core.config.maxmemory);
+        memory.note_peak(self.db.now());
+        memory.interim_limit = 0;
+        let awaits_closings = mem::take(&mut memory.awaits_closings);
         if !self.core.conditions.contains(Conditions::MEMORY_LIMIT) {
-            self.core.memory.is_exhausted = false;
+            (memory.is_exhausted, memory.settled_limit) = (false, None);
             return UnixMillis::NEVER;
         }
         if awaits_closings {
             return self.db.now();
         }
-        match self.evict_down_to(self.core.config.maxmemory) {
+        if memory.settled_limit.replace(limit) == Some(limit) {
+            return UnixMillis::NEVER;
+        }
+        match self.evict_down_to(limit) {
             Room::Coming => self.db.now(),
             Room::Enough | Room::None => UnixMillis::NEVER,
         }
@@ -125,6 +138,7 @@ impl<S> Context<'_, S> {
             let is_late = evictions % EVICTIONS_PER_TIME_CHECK == 0 && self.has_evicted_too_long(started);
             if is_late {
                 self.core.memory.interim_limit = self.limited_bytes();
+                self.core.memory.leave_excess_to_chore();
                 return Room::Coming;
             }
             if self.db.evict(policy, samples) == Eviction::Impossible {
@@ -136,8 +150,10 @@ impl<S> Context<'_, S> {
                 let before = self.limited_bytes();
                 self.apply_effects(Cause::Server);
                 self.finish_unit();
-                limit += self.limited_bytes().saturating_sub(before);
-                self.core.memory.interim_limit = limit;
+                if let Some(news @ 1..) = self.limited_bytes().checked_sub(before) {
+                    limit += news;
+                    self.core.memory.interim_limit = limit;
+                }
             }
         }
         Room::Enough

@@ -176,6 +176,24 @@ fn a_long_reply_does_not_count_against_the_next_request() {
 }
 
 #[test]
+fn no_key_is_evicted_for_a_reply_that_an_io_thread_is_about_to_send() {
+    let arguments = "--io-threads 3 --maxmemory-policy allkeys-lru --notify-keyspace-events Ee";
+    let server = Server::start(&Program::kermes(), &Vec::from_iter(arguments.split(' ')));
+    let (mut client, mut listener) = (server.connect(), server.connect());
+    // The news of an eviction takes memory too.
+    listener.say("PSUBSCRIBE *");
+    let read_many = format!("MGET{}", " long".repeat(100));
+    for _ in 0..12 {
+        client.run(&["CONFIG SET maxmemory 0", "FLUSHALL SYNC", "SETRANGE long 10000 x"]);
+        each(&mut client, 0..200, |key| encode(&[b"SET", key, &[b'x'; 10_000]]));
+        let limit = number(&mut client, "used_memory") + 20_000;
+        client.run(&[&format!("CONFIG SET maxmemory {limit}"), "SETRANGE more 40000 x", &read_many]);
+        let left = count_existing(&mut client, 0..200);
+        assert!(left > 170, "{left} keys are left");
+    }
+}
+
+#[test]
 fn clients_that_hold_too_much_go_before_any_key() {
     let arguments = ["--maxmemory", "6mb", "--maxmemory-policy", "allkeys-lru", "--maxmemory-clients", "1mb"];
     let server = Server::start(&Program::kermes(), &arguments);
