@@ -126,7 +126,9 @@ impl Clients {
         if self[id].awaits_delivery {
             self.awaiting_delivery.retain(|&other| other != id);
         }
-        self.held.retain(|&other| other != id);
+        if self[id].is_held {
+            self.held.retain(|&other| other != id);
+        }
         self.resumed.retain(|&other| other != id);
         let client = self.slots[id.index()].take().expect("a connected client");
         self.by_serial.remove(&client.serial);

@@ -118,7 +118,7 @@ impl<S: Services> Guest for Lent<'_, S> {
     }
 
     fn look_ahead(&mut self, batches: &[Box<Batch>], host: &mut dyn Host) {
-        self.context(host).look_ahead(batches);
+        self.context(host).look_across(batches);
     }
 
     fn run(&mut self, batch: &Batch, host: &mut dyn Host) {

@@ -2,24 +2,12 @@
 
 use super::backlog::Arrival;
 use super::client::State;
-use super::lookahead::{self, Step};
 use super::request::OwnedRequest;
 use super::{Batch, ClientId, Conditions, Context, Ending, Error, Habits, Request, strangers};
 use crate::config::UserField;
 use crate::resp::{ProtocolError, Reply};
 
 impl<S> Context<'_, S> {
-    pub(super) fn look_ahead(&mut self, batches: &[Box<Batch>]) {
-        self.read_clock();
-        // Step by step across all connections, so that even lone requests' misses overlap.
-        for step in Step::ALL {
-            for batch in batches {
-                self.db.select(self.core.clients[batch.client].db);
-                lookahead::start(step, batch, self.db.database().keys(), self.table);
-            }
-        }
-    }
-
     pub(super) fn run_batch(&mut self, batch: &Batch) {
         let client = batch.client;
         let all_args: Vec<&[u8]> = batch.input.args().collect();
@@ -32,7 +20,7 @@ impl<S> Context<'_, S> {
         }
         self.with_client(client, |context, reply| {
             for (index, &command) in batch.commands.iter().enumerate() {
-                lookahead::advance(index, batch, context.db.database().keys(), context.table);
+                context.look_along(batch, index);
                 let range = batch.input.request(index);
                 let (args, hashes) = (&all_args[range.clone()], &batch.hashes[range]);
                 if context.core.clients[client].state == State::Ready {

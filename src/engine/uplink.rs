@@ -3,7 +3,6 @@
 use std::io;
 
 use super::command::Flag;
-use super::lookahead::{self, Step};
 use super::{Batch, ClientId, Context, Modes, Peer, Request};
 use crate::config::{Config, PrimaryAddress};
 use crate::keyspace::Hold;
@@ -54,13 +53,11 @@ impl<S> Context<'_, S> {
     /// After a command that fails, it goes on only if `may_go_on` says so.
     pub fn obey(&mut self, batch: &Batch, mut may_go_on: impl FnMut(&mut Self, Mishap) -> bool) {
         let (client, all_args) = (batch.client, batch.input.args().collect::<Vec<&[u8]>>());
+        self.look_across(&[batch]);
         self.db.hold_expiry(Hold::REPLAY, true);
         self.with_client(client, |context, reply| {
-            for step in Step::ALL {
-                lookahead::start(step, batch, context.db.database().keys(), context.table);
-            }
             for (index, &command) in batch.commands.iter().enumerate() {
-                lookahead::advance(index, batch, context.db.database().keys(), context.table);
+                context.look_along(batch, index);
                 let range = batch.input.request(index);
                 let (args, hashes) = (&all_args[range.clone()], &batch.hashes[range]);
                 let request = Request { args, command, hashes, large: batch.input.large() };
@@ -72,6 +69,7 @@ impl<S> Context<'_, S> {
             context.core.clients[client].last_command = batch.commands.last().copied().flatten();
         });
         self.db.hold_expiry(Hold::REPLAY, false);
+        self.core.memory.leave_excess_to_chore();
     }
 
     #[inline(always)]

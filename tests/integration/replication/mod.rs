@@ -127,6 +127,19 @@ fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 }
 
 #[test]
+fn a_replica_that_heeds_maxmemory_keeps_to_it_with_no_readers() {
+    let mut primary = Node::kermes("");
+    let mut replica =
+        primary.replica("--maxmemory 8mb --maxmemory-policy allkeys-lru --replica-ignore-maxmemory no");
+    for key in 0..100 {
+        primary.say(&format!("SETRANGE {key} 400000 x"));
+        assert_eq!(primary.say("WAIT 1 0").integer(), 1);
+    }
+    let peak = replica.number("used_memory_peak");
+    assert!(peak < 10 << 20, "{peak}");
+}
+
+#[test]
 fn every_kind_of_full_sync_gives_a_copy() {
     for (sending, loading) in [("yes", "disabled"), ("yes", "swapdb"), ("no", "disabled")] {
         let mut primary =
@@ -258,13 +271,18 @@ fn wait_counts_only_the_replicas_that_have_the_write() {
     assert_eq!(quick.server.connect().call(&["GET", "k"]).text(), "1");
 }
 
+fn primary_ahead_of_a_stopped_replica() -> (Node, Node) {
+    let mut primary = Node::kermes("");
+    let replica = primary.replica("");
+    assert_eq!(primary.say("WAIT 1 0"), ":1\r\n");
+    replica.server.signal(Signal::STOP);
+    primary.say("SET k 1");
+    (primary, replica)
+}
+
 #[test]
 fn failover_holds_writes_until_the_replica_has_them_all() {
-    let mut old = Node::kermes("");
-    let mut new = old.replica("");
-    assert_eq!(old.say("WAIT 1 0"), ":1\r\n");
-    new.server.signal(Signal::STOP);
-    old.say("SET k 1");
+    let (mut old, mut new) = primary_ahead_of_a_stopped_replica();
     assert_eq!(old.say("FAILOVER"), "+OK\r\n");
     let mut writer = old.server.connect();
     writer.send_raw(&encode(&["SET", "k", "2"])).unwrap();
@@ -278,11 +296,7 @@ fn failover_holds_writes_until_the_replica_has_them_all() {
 
 #[test]
 fn a_failover_to_a_silent_replica_is_given_up_unless_it_is_forced() {
-    let mut old = Node::kermes("");
-    let mut new = old.replica("");
-    assert_eq!(old.say("WAIT 1 0"), ":1\r\n");
-    new.server.signal(Signal::STOP);
-    old.say("SET k 1");
+    let (mut old, mut new) = primary_ahead_of_a_stopped_replica();
     assert_eq!(old.say("FAILOVER TIMEOUT 20"), "+OK\r\n");
     assert_eq!(old.say("INCR k"), ":2\r\n");
 
