@@ -136,7 +136,7 @@ fn write_full(reply: &mut Reply, stream: &Parts, count: usize) {
         reply.field("name").bulk(name);
         write_progress(reply, group, &stream.log);
         reply.field("pel-count").integer(group.pending().len());
-        reply.field("nacked-count").integer(group.handed_back().count());
+        reply.field("nacked-count").integer(group.handed_back().len());
         reply.field("pending").array_of(group.pending().iter().take(count), |reply, (id, pending)| {
             reply.array(4);
             reply.bulk(id.text());

@@ -23,7 +23,7 @@ pub fn write(output: &mut Output<impl Write>, tag: u8, stream: &Parts) {
         output.string(name);
         group(output, each);
         if tag == tag::STREAM_WITH_HAND_BACKS {
-            output.count(each.handed_back().count());
+            output.count(each.handed_back().len());
             each.handed_back().for_each(|id| output.raw(&id.to_be_bytes()));
         }
     }

@@ -1,10 +1,12 @@
 //! A consumer group: how far it has read, and which entries await an acknowledgement.
 //!
-//! The pending entries are kept in three orders: by id, by id for each consumer, and in the order in
-//! which they can be claimed.
+//! The pending entries are kept by id. Each is also listed by its consumer, or else among those that were
+//! handed back. Only `XREADGROUP … CLAIM` needs them by their time of delivery, so a group pays for that
+//! order from the first such read on.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeFrom;
+use std::sync::OnceLock;
 
 use super::{Id, Log, Name};
 use crate::collections::footprint::{Footprint, tree_bytes};
@@ -17,8 +19,10 @@ pub struct Group {
     /// How many entries had been added up to `last_id`, if that is known.
     pub entries_read: Option<u64>,
     pending: BTreeMap<Id, Pending>,
-    queue: BTreeMap<Turn, Id>,
-    next_ticket: u64,
+    handed_back: BTreeMap<Ticket, Id>,
+    /// The entries that have an owner.
+    by_delivery: OnceLock<BTreeMap<Turn, Id>>,
+    next_ticket: Ticket,
     consumers: BTreeMap<Name, Consumer>,
 }
 
@@ -43,7 +47,7 @@ pub struct Pending {
     /// `None` once its consumer has handed it back.
     pub owner: Option<Name>,
     pub delivery: Delivery,
-    ticket: u64,
+    ticket: Ticket,
 }
 
 /// The latest delivery of an entry.
@@ -69,13 +73,12 @@ impl Delivery {
     }
 }
 
-/// A place in the order of claiming: entries that were handed back come first, then those that
-/// have waited longest. Tickets break ties by arrival.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Turn {
-    delivered: Option<UnixMillis>,
-    ticket: u64,
-}
+/// Counts deliveries and returns, to keep them in the order in which they came.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Ticket(u64);
+
+/// A place in the order of claiming, where those that have waited longest come first.
+type Turn = (UnixMillis, Ticket);
 
 impl Pending {
     /// An entry with no owner has always waited long enough.
@@ -84,7 +87,7 @@ impl Pending {
     }
 
     fn turn(&self) -> Turn {
-        Turn { delivered: self.owner.is_some().then_some(self.delivery.time), ticket: self.ticket }
+        (self.delivery.time, self.ticket)
     }
 }
 
@@ -156,12 +159,13 @@ impl Group {
 
     /// The pending entries, in the order in which they can be claimed.
     pub fn queue(&self) -> impl Iterator<Item = (Id, &Pending)> {
-        self.queue.values().map(|&id| (id, &self.pending[&id]))
+        let delivered = self.by_delivery.get_or_init(|| self.sort_by_delivery()).values().copied();
+        self.handed_back().chain(delivered).map(|id| (id, &self.pending[&id]))
     }
 
     /// The entries that have been handed back, in that order.
-    pub fn handed_back(&self) -> impl Iterator<Item = Id> {
-        self.queue.iter().take_while(|(turn, _)| turn.delivered.is_none()).map(|(_, &id)| id)
+    pub fn handed_back(&self) -> impl ExactSizeIterator<Item = Id> {
+        self.handed_back.values().copied()
     }
 
     /// Whether the entry is yet to be delivered or acknowledged.
@@ -187,43 +191,57 @@ impl Group {
 
     fn enqueue(&mut self, id: Id, owner: Option<Name>, delivery: Delivery) {
         let pending = Pending { owner, delivery, ticket: self.next_ticket };
-        self.next_ticket += 1;
+        self.next_ticket.0 += 1;
         if let Some(old) = self.pending.insert(id, pending.clone()) {
             self.unlist(id, &old);
         }
-        self.queue.insert(pending.turn(), id);
-        if let Some(owner) = self.owner_of(&pending) {
-            owner.pending.insert(id);
+        let Some(owner) = &pending.owner else {
+            self.handed_back.insert(pending.ticket, id);
+            return;
+        };
+        self.consumers.get_mut(owner).expect("the consumer has been added").pending.insert(id);
+        if let Some(by_delivery) = self.by_delivery.get_mut() {
+            by_delivery.insert(pending.turn(), id);
         }
     }
 
     fn unlist(&mut self, id: Id, pending: &Pending) {
-        self.queue.remove(&pending.turn());
-        if let Some(owner) = self.owner_of(pending) {
+        let Some(owner) = &pending.owner else {
+            self.handed_back.remove(&pending.ticket);
+            return;
+        };
+        if let Some(owner) = self.consumers.get_mut(owner) {
             owner.pending.remove(&id);
+        }
+        if let Some(by_delivery) = self.by_delivery.get_mut() {
+            by_delivery.remove(&pending.turn());
         }
     }
 
-    fn owner_of(&mut self, pending: &Pending) -> Option<&mut Consumer> {
-        self.consumers.get_mut(pending.owner.as_ref()?)
+    fn sort_by_delivery(&self) -> BTreeMap<Turn, Id> {
+        let owned = self.pending.iter().filter(|(_, pending)| pending.owner.is_some());
+        owned.map(|(&id, pending)| (pending.turn(), id)).collect()
     }
 
     pub(super) fn verify(&self) {
-        assert_eq!(self.queue.len(), self.pending.len());
+        assert!(self.by_delivery.get().is_none_or(|by_delivery| *by_delivery == self.sort_by_delivery()));
         for (id, pending) in &self.pending {
-            assert_eq!(self.queue.get(&pending.turn()), Some(id));
-            assert!(pending.owner.iter().all(|owner| self.consumers[owner].pending.contains(id)));
+            match &pending.owner {
+                Some(owner) => assert!(self.consumers[owner].pending.contains(id)),
+                None => assert_eq!(self.handed_back.get(&pending.ticket), Some(id)),
+            }
         }
         let owned: usize = self.consumers.values().map(|consumer| consumer.pending.len()).sum();
-        assert_eq!(owned + self.handed_back().count(), self.pending.len());
+        assert_eq!(owned + self.handed_back.len(), self.pending.len());
     }
 }
 
 impl Footprint for Group {
     fn heap_bytes(&self, samples: usize) -> usize {
-        let pending =
-            tree_bytes::<Id, Pending>(self.pending.len()) + tree_bytes::<Turn, Id>(self.queue.len());
-        pending + self.consumers.heap_bytes(samples)
+        tree_bytes::<Id, Pending>(self.pending.len())
+            + tree_bytes::<Ticket, Id>(self.handed_back.len())
+            + tree_bytes::<Turn, Id>(self.by_delivery.get().map_or(0, BTreeMap::len))
+            + self.consumers.heap_bytes(samples)
     }
 }
 
