@@ -75,6 +75,16 @@ impl Registers {
     pub fn count(&self, vectors: Vectors) -> u64 {
         Histogram::of(self, vectors).estimate()
     }
+
+    /// Those above zero. They are few in a sparse one, so the rest are passed a stretch at a time.
+    fn raised(&self) -> impl Iterator<Item = Observation> {
+        const STRETCH: usize = 32;
+        let stretches = self.0.as_chunks::<STRETCH>().0.iter().zip((0..).step_by(STRETCH));
+        stretches
+            .filter(|&(ranks, _)| *ranks != [0; STRETCH])
+            .flat_map(|(ranks, start)| (start..).zip(ranks).map(|(index, &rank)| Observation { index, rank }))
+            .filter(|observation| observation.rank > 0)
+    }
 }
 
 impl HyperLogLog {
@@ -172,9 +182,8 @@ impl HyperLogLog {
         if encoding == Encoding::Dense {
             self.set_dense(union, vectors);
         } else {
-            for (index, &rank) in union.0.iter().enumerate().filter(|&(_, &rank)| rank > 0) {
-                self.raise(Observation { index, rank }, sparse_bytes_max)
-                    .expect("merging has checked the runs");
+            for observation in union.raised() {
+                self.raise(observation, sparse_bytes_max).expect("merging has checked the runs");
             }
         }
         self.mark_stale();
