@@ -6,15 +6,15 @@
 //! 111ddddd llllllll dddddddd    l + 9 bytes again
 //! ```
 //!
-//! The `lzf` crate decodes. Its compressor panics on some inputs, and clears half a megabyte for
-//! each call; this one sizes its table to the input.
+//! The `lzf` crate only checks this module in tests. Its compressor panics on some inputs and clears
+//! half a megabyte for each call, and its decoder repeats a byte at a time.
 
 const LITERALS_MAX: usize = 32;
 const MATCH_MIN: usize = 3;
 const MATCH_MAX: usize = 264;
 const DISTANCE_MAX: usize = 8192;
 
-/// The decoder counts in an `i32`.
+/// Other decoders count in an `i32`.
 const PLAIN_BYTES_MAX: usize = i32::MAX as usize;
 
 /// Compresses `input` into the start of `output` and returns the length, unless it does not fit.
@@ -29,12 +29,66 @@ pub fn compress(input: &[u8], output: &mut [u8]) -> Option<usize> {
 }
 
 /// The `len` bytes that `input` stands for, unless it is corrupt. Neither need be trusted.
-pub fn decompress(input: &[u8], len: usize) -> Option<Vec<u8>> {
-    // The decoder allocates `len` at once, and three bytes stand for a longest match at best.
+pub fn decompress(mut input: &[u8], len: usize) -> Option<Vec<u8>> {
+    // Three bytes stand for a longest match at best.
     if len > PLAIN_BYTES_MAX || len / (MATCH_MAX / 3) > input.len() {
         return None;
     }
-    lzf::decompress(input, len).ok().filter(|plain| plain.len() == len)
+    let mut plain = Plain { bytes: vec![0; len], len: 0 };
+    let distance = |lead: u8, low| usize::from(u16::from_be_bytes([lead & 0x1f, low])) + 1;
+    loop {
+        input = match *input {
+            [] => return (plain.len == len).then_some(plain.bytes),
+            [lead @ ..0x20, ref rest @ ..] => plain.literals(rest, usize::from(lead) + 1)?,
+            [lead @ ..0xe0, low, ref rest @ ..] => {
+                plain.repeat(distance(lead, low), usize::from(lead >> 5) + 2).map(|()| rest)?
+            }
+            [lead, extra, low, ref rest @ ..] => {
+                plain.repeat(distance(lead, low), usize::from(extra) + 9).map(|()| rest)?
+            }
+            _ => return None,
+        };
+    }
+}
+
+/// What has been decompressed so far. Where there is room, a step copies a fixed number of bytes,
+/// which takes no call and no branch on the length; the next step overwrites the excess.
+struct Plain {
+    bytes: Vec<u8>,
+    len: usize,
+}
+
+impl Plain {
+    /// Returns the rest of `input`.
+    #[inline(always)]
+    fn literals<'a>(&mut self, input: &'a [u8], len: usize) -> Option<&'a [u8]> {
+        let ((run, rest), room) = (input.split_at_checked(len)?, &mut self.bytes[self.len..]);
+        match (room.first_chunk_mut::<LITERALS_MAX>(), input.first_chunk()) {
+            (Some(room), Some(run)) => *room = *run,
+            _ => room.get_mut(..len)?.copy_from_slice(run),
+        }
+        self.len += len;
+        Some(rest)
+    }
+
+    #[inline(always)]
+    fn repeat(&mut self, distance: usize, len: usize) -> Option<()> {
+        const SHORT: usize = 16;
+        let (from, end) = (self.len.checked_sub(distance)?, self.len + len);
+        if len <= distance.min(SHORT) && self.len + SHORT <= self.bytes.len() {
+            self.bytes.copy_within(from..from + SHORT, self.len);
+            self.len = end;
+            return Some(());
+        }
+        // A match may reach into its own output, which doubles with each copy.
+        let bytes = self.bytes.get_mut(..end)?;
+        while self.len < end {
+            let taken = (self.len - from).min(end - self.len);
+            bytes.copy_within(from..from + taken, self.len);
+            self.len += taken;
+        }
+        Some(())
+    }
 }
 
 fn compress_with_table<const SLOTS: usize>(input: &[u8], output: &mut [u8]) -> Option<usize> {
@@ -123,6 +177,7 @@ mod tests {
         let mut output = vec![0; input.len() + input.len() / LITERALS_MAX + 1];
         let len = compress(input, &mut output).unwrap();
         assert_eq!(decompress(&output[..len], input.len()).unwrap(), input);
+        assert_eq!(lzf::decompress(&output[..len], input.len()).unwrap(), input);
         assert_eq!(compress(input, &mut output[..len - 1]), None);
         len
     }
@@ -142,6 +197,22 @@ mod tests {
             }
             for len in [5, 100, 2000, input.len()] {
                 round_trip(&input[..len.min(input.len())]);
+            }
+        }
+
+        #[test]
+        fn damaged_input_is_judged_as_by_another_decoder(
+            plain in vec(0..3u8, 5..400),
+            (place, byte, cut) in any::<(prop::sample::Index, u8, prop::sample::Index)>(),
+        ) {
+            let mut packed = vec![0; 500];
+            let len = compress(&plain, &mut packed).unwrap();
+            packed[place.index(len)] = byte;
+            for input in [&packed[..len], &packed[..=cut.index(len)]] {
+                let expected = lzf::decompress(input, 1 << 16).ok();
+                let len = expected.as_ref().map_or(plain.len(), Vec::len);
+                assert_eq!(decompress(input, len), expected);
+                assert_eq!([len - 1, len + 1].map(|len| decompress(input, len)), [None, None]);
             }
         }
     }
