@@ -1,5 +1,6 @@
 //! One cache line of a dict.
 
+use super::Item;
 use crate::collections::KeyHash;
 
 pub const SLOTS: usize = 9;
@@ -52,6 +53,14 @@ impl<T> Bucket<T> {
     #[inline]
     pub fn items(&self) -> impl Iterator<Item = &T> {
         self.occupied().filter_map(|slot| self.get(slot))
+    }
+
+    #[inline]
+    pub fn prefetch_items(&self)
+    where
+        T: Item,
+    {
+        self.items().for_each(T::prefetch);
     }
 
     #[inline]

@@ -29,6 +29,7 @@ mod deadlines;
 mod resize;
 mod sample;
 mod segment;
+mod sift;
 #[cfg(test)]
 mod tests;
 mod traverse;
@@ -80,7 +81,7 @@ pub struct Place {
 }
 
 #[derive(Clone)]
-pub struct Dict<T> {
+pub struct Dict<T: Item> {
     /// For each value of a hash's top `depth` bits, an index into `segments`.
     directory: Vec<u32>,
     depth: u8,

@@ -68,8 +68,7 @@ pub struct Seat {
     slot: u8,
 }
 
-#[derive(Clone)]
-pub struct Segment<T> {
+pub struct Segment<T: Item> {
     /// A power of two of them.
     pub buckets: Box<[Bucket<T>]>,
     /// No item in a bucket is due before its bound. Empty while `earliest` is `NEVER`.
@@ -210,18 +209,45 @@ impl<T: Item> Segment<T> {
 
     /// Hands every item with its hash to `receive`, and leaves the segment without buckets.
     pub fn drain(&mut self, hasher: &Hasher, mut receive: impl FnMut(KeyHash, T)) {
-        const BUCKETS_AHEAD: usize = 3;
+        self.take_all(|item| receive(hasher.hash(item.key()), item));
+    }
 
+    #[inline]
+    fn take_all(&mut self, mut receive: impl FnMut(T)) {
         let mut buckets = std::mem::take(&mut self.buckets);
         for index in 0..buckets.len() {
-            if let Some(ahead) = buckets.get(index + BUCKETS_AHEAD) {
-                ahead.items().for_each(T::prefetch);
-            }
+            look_ahead(&buckets, index);
             let bucket = &mut buckets[index];
-            for item in bucket.occupied().filter_map(|slot| bucket.take(slot)) {
-                receive(hasher.hash(item.key()), item);
-            }
+            bucket.occupied().filter_map(|slot| bucket.take(slot)).for_each(&mut receive);
         }
+    }
+}
+
+impl<T: Item + Clone> Clone for Segment<T> {
+    fn clone(&self) -> Self {
+        let buckets = self.buckets.iter().enumerate().map(|(index, bucket)| {
+            look_ahead(&self.buckets, index);
+            bucket.clone()
+        });
+        Self { buckets: buckets.collect(), bounds: self.bounds.clone(), ..*self }
+    }
+}
+
+/// Freeing an item reads its size from it.
+impl<T: Item> Drop for Segment<T> {
+    fn drop(&mut self) {
+        if std::mem::needs_drop::<T>() {
+            self.take_all(drop);
+        }
+    }
+}
+
+/// For a walk through `buckets` that has come to `index`, and reads every item.
+#[inline]
+fn look_ahead<T: Item>(buckets: &[Bucket<T>], index: usize) {
+    const BUCKETS_AHEAD: usize = 4;
+    if let Some(ahead) = buckets.get(index + BUCKETS_AHEAD) {
+        ahead.prefetch_items();
     }
 }
 

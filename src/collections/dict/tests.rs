@@ -4,6 +4,7 @@ use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
 use super::*;
+use crate::collections::{Element, sifted};
 
 #[derive(Clone, Debug, PartialEq)]
 struct Timed {
@@ -170,4 +171,20 @@ fn a_sweep_finds_exactly_what_is_due() {
         dict.verify();
     }
     assert_eq!((dict.len(), dict.deadline_bound()), (6667, UnixMillis::NEVER));
+}
+
+#[test]
+fn sifting_keeps_what_plain_lookups_would_and_in_order() {
+    let hasher = Hasher::new(&mut SmallRng::seed_from_u64(1));
+    let multiples = |step: usize| {
+        let numbers =
+            (0..40_000usize).step_by(step).map(|number| Blob::new(&[number.to_string().as_bytes()]));
+        Dict::from_items(hasher, numbers).unwrap()
+    };
+    let sieves = [multiples(2), multiples(30)];
+    for count in [0, 1, 16, 17, 80, 81, 1000] {
+        let candidates = (0..count).map(|number| (Element::Integer(number), number));
+        let kept = sifted(candidates, &sieves, |group, sieve| sieve.sift(group, |_, item| item.is_some()));
+        assert!(kept.map(|(_, number)| number).eq((0..count).step_by(30)));
+    }
 }

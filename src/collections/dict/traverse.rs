@@ -11,6 +11,9 @@ use crate::sys::prefetch;
 /// Odd, so that it reaches every bucket, and near 256 over the golden ratio, so that it spreads.
 pub const BUCKET_STRIDE: usize = 157;
 
+/// How many buckets an iterator has in hand.
+const WINDOW: usize = 8;
+
 /// How far a scan has come: the top bits of the least hash that it has not yet covered.
 ///
 /// Segments and buckets divide the hashes into consecutive ranges. A step reports the items whose
@@ -51,7 +54,7 @@ impl<T: Item> Dict<T> {
         let last = first.0 | u64::MAX >> segment.home_bits();
         let home = segment.home(first);
         if let Some(ahead) = segment.buckets.get(home + 2) {
-            ahead.items().for_each(T::prefetch);
+            ahead.prefetch_items();
         }
         let in_range = |item: &&T| (first.0..=last).contains(&self.hasher.hash(item.key()).0);
         segment.probe(home).flat_map(|(_, bucket)| bucket.items()).filter(in_range).for_each(visit);
@@ -80,10 +83,12 @@ impl<T: Item> Dict<T> {
 }
 
 /// Every item of a dict, in no particular order, with the next few prefetched.
-pub struct Iter<'a, T> {
+pub struct Iter<'a, T: Item> {
     buckets: Tour<'a, T>,
-    /// The current bucket, one whose items are being loaded, and one that is being loaded itself.
-    window: [&'a Bucket<T>; 3],
+    /// A ring of the current bucket and those that are being loaded. The nearer half have arrived,
+    /// and their items are being loaded.
+    window: [&'a Bucket<T>; WINDOW],
+    current: usize,
     slots: Slots,
     left: usize,
 }
@@ -91,25 +96,30 @@ pub struct Iter<'a, T> {
 impl<'a, T: Item> Iter<'a, T> {
     fn new(segments: &'a [Segment<T>], left: usize) -> Self {
         let mut buckets = Tour { segments, segment: 0, bucket: 0 };
-        let window = [(); 3].map(|()| buckets.step());
-        Self { buckets, window, slots: window[0].occupied(), left }
+        let window = [(); WINDOW].map(|()| buckets.step());
+        window[..=WINDOW / 2].iter().for_each(|bucket| bucket.prefetch_items());
+        Self { buckets, window, current: 0, slots: window[0].occupied(), left }
+    }
+
+    fn next_bucket(&mut self) {
+        self.window[self.current % WINDOW] = self.buckets.step();
+        self.current += 1;
+        self.window[(self.current + WINDOW / 2) % WINDOW].prefetch_items();
+        self.slots = self.window[self.current % WINDOW].occupied();
     }
 }
 
 impl<'a, T: Item> Iterator for Iter<'a, T> {
     type Item = &'a T;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<&'a T> {
         self.left = self.left.checked_sub(1)?;
         loop {
             if let Some(slot) = self.slots.next() {
-                return self.window[0].get(slot);
+                return self.window[self.current % WINDOW].get(slot);
             }
-            self.window = [self.window[1], self.window[2], self.buckets.step()];
-            self.slots = self.window[0].occupied();
-            self.window[1].items().for_each(T::prefetch);
-            prefetch(self.window[2]);
+            self.next_bucket();
         }
     }
 
@@ -124,17 +134,19 @@ impl<T: Item> ExactSizeIterator for Iter<'_, T> {}
 ///
 /// Items often go straight from one dict into another. In the order of their hashes, they would
 /// all crowd into the same few buckets of the smaller table.
-struct Tour<'a, T> {
+struct Tour<'a, T: Item> {
     segments: &'a [Segment<T>],
     segment: usize,
     bucket: usize,
 }
 
-impl<'a, T> Tour<'a, T> {
+impl<'a, T: Item> Tour<'a, T> {
+    /// The next bucket, which starts loading.
     #[inline]
     fn step(&mut self) -> &'a Bucket<T> {
         let buckets = &self.segments[self.segment].buckets;
         let bucket = &buckets[self.bucket];
+        prefetch(bucket);
         self.segment += 1;
         if self.segment == self.segments.len() {
             self.segment = 0;

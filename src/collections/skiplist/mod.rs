@@ -35,7 +35,7 @@ use rand::Rng;
 use sort_key::SortKey;
 
 use super::dict::Cursor;
-use super::{End, Hasher, Key, KeyHash};
+use super::{Candidate, End, Hasher, Key, KeyHash};
 
 impl SortedSet {
     #[inline]
@@ -56,6 +56,12 @@ impl SortedSet {
     #[inline]
     pub fn score(&self, name: Key) -> Option<f64> {
         self.dict().get(name).map(|member| member.score())
+    }
+
+    /// Keeps those of a group that `keep` accepts, given their scores here.
+    #[inline]
+    pub fn sift<E>(&self, group: &mut Vec<Candidate<E>>, mut keep: impl FnMut(&mut E, Option<f64>) -> bool) {
+        self.dict().sift(group, |extra, member| keep(extra, member.map(|member| member.score())));
     }
 
     /// How many members sort before `name`, and its score.

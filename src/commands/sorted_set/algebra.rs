@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 
 use either::Either;
 
-use crate::collections::{Digits, Element, Key};
+use crate::collections::{Element, Key, sifted};
 use crate::keyspace::Keyspace;
 use crate::value::{Entry, Set, SortedSet, WrongType};
 
@@ -44,10 +44,14 @@ impl<'a> Input<'a> {
         })
     }
 
-    fn score(&self, name: Element) -> Option<f64> {
-        match self.source? {
-            Either::Left(sorted) => sorted.score(Key::new(name.text(&mut Digits::new()))),
-            Either::Right(plain) => plain.contains_element(name).then_some(1.0),
+    /// Keeps those of a group that `keep` accepts, given their scores so far and their scores here.
+    fn sift(&self, group: &mut Members, mut keep: impl FnMut(&mut f64, Option<f64>) -> bool) {
+        match self.source {
+            Some(Either::Left(sorted)) => sorted.sift(group, keep),
+            Some(Either::Right(plain)) => {
+                plain.sift(group, |total, is_there| keep(total, is_there.then_some(1.0)))
+            }
+            None => group.retain_mut(|(_, total)| keep(total, None)),
         }
     }
 }
@@ -117,10 +121,12 @@ pub fn intersection<'a>(
 ) -> impl Iterator<Item = (Element<'a>, f64)> {
     inputs.sort_by_key(Input::len);
     let (smallest, others) = (&inputs[0], &inputs[1..]);
-    smallest.members().filter_map(move |(name, score)| {
-        let fold =
-            |total, input: &Input| Some(aggregate.fold(total, aggregate.weigh(input.score(name)?, input)));
-        Some((name, others.iter().try_fold(or_zero(aggregate.weigh(score, smallest)), fold)?))
+    let candidates =
+        smallest.members().map(move |(name, score)| (name, or_zero(aggregate.weigh(score, smallest))));
+    sifted(candidates, others, move |group, other| {
+        other.sift(group, |total, score| {
+            score.map(|score| *total = aggregate.fold(*total, aggregate.weigh(score, other))).is_some()
+        });
     })
 }
 
@@ -130,7 +136,6 @@ pub fn difference<'a>(inputs: &[Input<'a>]) -> Members<'a> {
     let (tiny, large): (Vec<Input>, Vec<Input>) =
         inputs[1..].iter().partition(|other| other.len() <= inputs[0].len() / 4);
     let excluded: HashSet<_> = tiny.into_iter().flat_map(Input::members).map(|(name, _)| name).collect();
-    let is_excluded =
-        |name| excluded.contains(&name) || large.iter().any(|other| other.score(name).is_some());
-    inputs[0].members().filter(|&(name, _)| !is_excluded(name)).collect()
+    let candidates = inputs[0].members().filter(|(name, _)| !excluded.contains(name));
+    sifted(candidates, large, |group, other| other.sift(group, |_, score| score.is_none())).collect()
 }

@@ -4,15 +4,33 @@ use std::cmp::Reverse;
 use std::ptr;
 
 use super::{LISTPACK, Set, Table, View};
-use crate::collections::{Blob, Digits, Element, Key, listpack};
+use crate::collections::{Blob, Digits, Element, Key, listpack, sifted};
 use crate::value::{Entry, Tuning, Typed};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Presence {
+    InAll,
+    InNone,
+}
 
 impl Set {
     /// The members that all of `sets` have, found by looking up those of the smallest.
     pub fn common_members(mut sets: Vec<&Self>) -> impl Iterator<Item = Element<'_>> {
         sets.sort_by_key(|set| set.len());
-        let candidates = sets.first().map(|smallest| smallest.iter()).into_iter().flatten();
-        candidates.filter(move |&member| sets[1..].iter().all(|set| set.contains_element(member)))
+        let smallest = (!sets.is_empty()).then(|| sets.remove(0));
+        smallest.map(|smallest| smallest.members_that_are(Presence::InAll, sets)).into_iter().flatten()
+    }
+
+    fn members_that_are<'a>(
+        &'a self,
+        wanted: Presence,
+        others: Vec<&Self>,
+    ) -> impl Iterator<Item = Element<'a>> {
+        let members = self.iter().map(|member| (member, ()));
+        let kept = sifted(members, others, move |group, other| {
+            other.sift(group, |(), is_there| is_there == (wanted == Presence::InAll));
+        });
+        kept.map(|(member, ())| member)
     }
 
     pub fn intersection(key: &[u8], sets: Vec<&Self>, tuning: &Tuning) -> Self {
@@ -43,7 +61,7 @@ impl Set {
         let edits = self.len() + others.iter().map(|set| set.len()).sum::<usize>();
         if lookups <= edits {
             others.sort_by_key(|set| Reverse(set.len()));
-            let own = self.iter().filter(|&member| !others.iter().any(|set| set.contains_element(member)));
+            let own = self.members_that_are(Presence::InNone, others);
             return Self::new(key).filled(own.collect(), tuning);
         }
         let mut result = Self::union(key, &[self], tuning);

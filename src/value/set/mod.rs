@@ -21,7 +21,7 @@ use ref_cast::RefCast;
 use super::{Body, BodyMut, Entry, Form, Kind, Prefetch, Tuning, Typed, Value};
 use crate::collections::dict::{self, Cursor};
 use crate::collections::{
-    Blob, Dict, Digits, Element, Intset, Key, Listpack, intset, listpack, parse_integer,
+    Blob, Candidate, Dict, Digits, Element, Intset, Key, Listpack, intset, listpack, parse_integer,
 };
 
 const INTEGERS: Form = Form::new(0);
@@ -65,12 +65,17 @@ impl Set {
         }
     }
 
-    /// As `contains`, for a member of another collection.
+    /// Keeps those of a group that `keep` accepts, given whether they are members.
     #[inline]
-    pub fn contains_element(&self, member: Element) -> bool {
-        match (self.view(), member) {
-            (View::Integers(integers), Element::Integer(number)) => integers.contains(number),
-            _ => self.contains(Key::new(member.text(&mut Digits::new()))),
+    pub fn sift<E>(&self, group: &mut Vec<Candidate<E>>, mut keep: impl FnMut(&mut E, bool) -> bool) {
+        match self.view() {
+            View::Integers(integers) => group.retain_mut(|(name, extra)| {
+                keep(extra, name.integer().is_some_and(|number| integers.contains(number)))
+            }),
+            View::Listpack(listpack) => group.retain_mut(|(name, extra)| {
+                keep(extra, listpack.find::<1>(name.text(&mut Digits::new())).is_some())
+            }),
+            View::Table(table) => table.sift(group, |extra, member| keep(extra, member.is_some())),
         }
     }
 
@@ -245,7 +250,7 @@ enum Walk<'a> {
 impl<'a> Iterator for Members<'a> {
     type Item = Element<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Element<'a>> {
         match &mut self.0 {
             Walk::Integers(integers, indexes) => indexes.next().map(|at| Element::Integer(integers.get(at))),

@@ -22,7 +22,7 @@ use ref_cast::RefCast;
 use super::{Body, BodyMut, Entry, Form, Kind, Prefetch, Tuning, Typed, Value};
 use crate::collections::dict::Cursor;
 use crate::collections::skiplist::Member;
-use crate::collections::{Digits, Element, Key, Listpack, SortedSet as Skiplist, listpack};
+use crate::collections::{Candidate, Digits, Element, Key, Listpack, SortedSet as Skiplist, listpack};
 
 /// The lower end of a range, and the upper.
 pub type Bounds<T> = (Bound<T>, Bound<T>);
@@ -79,6 +79,16 @@ impl SortedSet {
         match self.body() {
             Either::Left(packed) => packed.find(name.bytes).map(|(_, score)| score),
             Either::Right(large) => large.score(name),
+        }
+    }
+
+    /// Keeps those of a group that `keep` accepts, given their scores here.
+    #[inline]
+    pub fn sift<E>(&self, group: &mut Vec<Candidate<E>>, mut keep: impl FnMut(&mut E, Option<f64>) -> bool) {
+        match self.body() {
+            Either::Left(_) => group
+                .retain_mut(|(name, extra)| keep(extra, self.score(Key::new(name.text(&mut Digits::new()))))),
+            Either::Right(large) => large.sift(group, keep),
         }
     }
 
