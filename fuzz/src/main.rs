@@ -8,7 +8,7 @@ use std::cell::RefCell;
 use std::sync::LazyLock;
 
 use kermes::collections::Glob;
-use kermes::config::{ChannelAccess, Config, SETTINGS};
+use kermes::config::{ChannelAccess, Config, Flags, SETTINGS};
 use kermes::engine::acl::{User, Vocabulary};
 use kermes::engine::command::{Flag, Group};
 use kermes::persistence::log::manifest::Manifest;
@@ -89,17 +89,28 @@ fn restore(input: &[u8]) {
         if rig.call(&[b"RESTORE", &b"k"[..], b"0", &payload]) == b"+OK\r\n" {
             check_dump(rig, b"k");
             USES.split(';').for_each(|line| _ = rig.call(&Vec::from_iter(line.split(' '))));
+            rig.pass_a_millisecond();
             check_dump(rig, b"k");
             rig.call(&["DEL", "k", "copy"]);
         }
     });
 }
 
+/// The value comes back from its payload. No time passes meanwhile, or its fields could expire.
 fn check_dump(rig: &mut Rig, key: &[u8]) {
+    let digest = |rig: &mut Rig| {
+        // One encoding keeps the sign of a zero score.
+        rig.call(&[b"ZREMRANGEBYSCORE", key, b"0", b"0"]);
+        rig.call(&[b"DEBUG", &b"DIGEST-VALUE"[..], key])
+    };
+    rig.call(&[b"PERSIST", key]);
     let reply = rig.call(&[b"DUMP", key]);
-    if let Some(payload) = halves(&reply).1.strip_suffix(b"\r\n") {
+    let payload = halves(&reply).1.strip_suffix(b"\r\n");
+    if let Some(payload) = payload.filter(|payload| payload.len() <= LIMITS.bulk_bytes_max) {
+        let before = digest(rig);
         let reply = rig.call(&[b"RESTORE", key, b"0", payload, b"REPLACE"]);
-        assert!(reply == b"+OK\r\n" || payload.len() > LIMITS.bulk_bytes_max, "{}", reply.escape_ascii());
+        assert!(reply == b"+OK\r\n", "{}", reply.escape_ascii());
+        assert!(digest(rig) == before, "the value has changed");
     }
 }
 
@@ -124,7 +135,8 @@ fn settings(input: &[u8]) {
     }
     let setting = &SETTINGS[input.len() % SETTINGS.len()];
     let shown = (setting.show)(&config);
-    if let Ok(again) = config.with_changes(&[(setting.name.as_bytes(), &shown)], true) {
+    if !setting.flags.contains(Flags::IMMUTABLE) {
+        let again = config.with_changes(&[(setting.name.as_bytes(), &shown)], true).expect(setting.name);
         assert_eq!((setting.show)(&again), shown, "{}", setting.name);
     }
 }
@@ -171,6 +183,7 @@ fn commands(input: &[u8]) {
             listed.is_some_and(|it| it.flags.contains(Flag::Admin) || it.group == Group::Scripting);
         if !is_barred {
             rig.call(&args);
+            rig.pass_a_millisecond();
             keys.extend(words.into_iter().skip(1).take(1));
         }
     }

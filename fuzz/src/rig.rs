@@ -6,7 +6,7 @@ use kermes::collections::Hasher;
 use kermes::commands::{self, Engine};
 use kermes::config::{ChangeError, Config, LogLevel, Permission};
 use kermes::engine::{Batch, Breakdown, ClientId, Errand, Guest, Host, Peer, Traffic, Vitals};
-use kermes::resp::{Limits, Reply};
+use kermes::resp::{Limits, encode};
 use kermes::sys::UnixMicros;
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
@@ -44,16 +44,14 @@ impl Rig {
         Self { engine, clock, client }
     }
 
-    /// The reply, which is empty if the command blocks. Each takes a millisecond.
+    /// The reply, which is empty if the command blocks.
     pub fn call(&mut self, command: &[impl AsRef<[u8]>]) -> Vec<u8> {
-        let (mut request, mut batch, mut reply) = (Reply::default(), Batch::default(), Vec::new());
-        request.bulks(command);
+        let (mut batch, mut reply) = (Batch::default(), Vec::new());
         batch.client = self.client;
-        batch.input.room().0.extend(request.into_bytes());
+        batch.input.room().0.extend(encode(command));
         batch.prepare(LIMITS, &self.engine.table, self.engine.db.hasher());
         let mut guest = self.engine.lend();
         guest.run(&batch, &mut self.clock);
-        self.clock.0.0 += 1000;
         guest.do_chores(&mut self.clock);
         guest.drain_output(&mut |client, output| {
             if client == batch.client {
@@ -66,6 +64,11 @@ impl Rig {
             self.client = self.engine.lend().connect(Peer::Unix, &self.clock).unwrap();
         }
         reply
+    }
+
+    pub fn pass_a_millisecond(&mut self) {
+        self.clock.0.0 += 1000;
+        self.engine.lend().do_chores(&mut self.clock);
     }
 
     /// As `call`, on a connection in its first state.

@@ -25,6 +25,8 @@ fn each_layer_imports_only_those_before_it() {
     assert_eq!(layers[0], "sys");
     for path in sources(Path::new("src")) {
         let text = fs::read_to_string(&path).unwrap();
+        let hides_its_layer = ["use crate::{", "super::super"].iter().any(|form| text.contains(form));
+        assert!(!hides_its_layer, "{} has an import that this test cannot follow", path.display());
         for later in layers.iter().skip_while(|&&layer| layer != layer_of(&path)).skip(1) {
             assert!(!text.contains(&format!("crate::{later}")), "{} imports {later}", path.display());
         }

@@ -40,12 +40,9 @@ const MISCHIEF: &[&str] = &[
 const RARE_MISCHIEF: &[&str] = &["SYNC\r\n", "EVAL \"return string.rep('x', 6000000)\" 0\r\n"];
 
 /// What the primary is told in turn, one line every few rounds.
-const UPHEAVALS: &[&[&str]] = &[
-    &["BGSAVE SCHEDULE"],
-    &["CLIENT KILL TYPE replica"],
-    &["BGREWRITEAOF"],
-    &["DEBUG CHANGE-REPL-ID", "CLIENT KILL TYPE replica"],
-];
+const UPHEAVALS: &[&[&str]] =
+    &[&["BGSAVE SCHEDULE"], &["CLIENT KILL TYPE replica"], &["BGREWRITEAOF"], FULL_SYNC];
+const FULL_SYNC: &[&str] = &["DEBUG CHANGE-REPL-ID", "CLIENT KILL TYPE replica"];
 const ROUNDS_PER_UPHEAVAL: usize = 10;
 
 struct Soak<'a> {
@@ -76,7 +73,13 @@ impl Soak<'_> {
         }
         self.lingerers.clear();
         self.pair.assert_equal("at the end of a lap");
+        self.pair.primary.say("DEBUG LOADAOF");
+        self.pair.assert_equal("with the log read back");
         let Pair { primary, replica, .. } = &mut self.pair;
+        eventually("the primary is within its limit", || {
+            primary.number("used_memory") - primary.number("mem_not_counted_for_evict")
+                < primary.number("maxmemory") + (1 << 20)
+        });
         println!("{} requests so far", self.requests);
         for node in [&mut *primary, &mut *replica] {
             let fields = ["role", "used_memory", "used_memory_rss"];
@@ -106,7 +109,11 @@ impl Soak<'_> {
         if round.is_multiple_of(ROUNDS_PER_UPHEAVAL)
             && (turn < UPHEAVALS.len() || self.rng.random_ratio(1, 3))
         {
-            UPHEAVALS[turn % UPHEAVALS.len()].iter().for_each(|line| _ = self.pair.primary.say(line));
+            let upheaval = UPHEAVALS[turn % UPHEAVALS.len()];
+            if upheaval == FULL_SYNC {
+                self.pair.assert_equal("before a full sync hides any drift");
+            }
+            upheaval.iter().for_each(|line| _ = self.pair.primary.say(line));
         }
     }
 }
@@ -151,12 +158,13 @@ fn nothing_crashes_drifts_or_leaks() {
     let mut soak = Soak { pair, rng: SmallRng::seed_from_u64(seed), lingerers: VecDeque::new(), requests: 0 };
 
     let mut first = None;
-    for _ in 0..laps {
+    for lap in 1..=laps {
         soak.lap(Duration::from_secs(seconds / laps));
         let Pair { primary, replica, .. } = &mut soak.pair;
         let counts = ["rdb_saves", "aof_rewrites", "sync_full", "evicted_keys"]
             .map(|field| (field, primary.number(field)));
         assert!(counts.iter().all(|&(_, count)| count > 0), "{counts:?}");
+        assert!(primary.number("sync_full") > lap, "{counts:?}");
         let holdings = [primary, replica].map(Holdings::of);
         println!("  empty: {holdings:?}\n  {counts:?}");
         first.get_or_insert(holdings);
