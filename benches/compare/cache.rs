@@ -85,7 +85,8 @@ fn miss_percent(subject: &mut Subject) -> Result<f64> {
     }
     // An application would carry on too, and miss again.
     if let refused @ 1.. = subject.counter("total_error_replies")? {
-        eprintln!("one server refused {refused} of {} writes", misses.iter().sum::<usize>());
+        let (server, writes) = (subject.program.0.display(), misses.iter().sum::<usize>());
+        eprintln!("{server} refused {refused} of {writes} writes");
     }
     let counted = &misses[misses.len() / 2..];
     Ok(100.0 * counted.iter().sum::<usize>() as f64 / (counted.len() * READS_PER_TICK) as f64)

@@ -44,7 +44,8 @@ pub struct Row {
 }
 
 pub fn workloads(size: Size) -> Vec<Workload> {
-    let rows = TABLE.split("\n[").skip(1).flat_map(|section| {
+    let sections = TABLE.split("\n[").skip(1).filter(|section| size == SMALL || section.contains("\n+ "));
+    let rows = sections.flat_map(|section| {
         section.lines().skip(1).filter_map(move |line| {
             let (template, requests) = match line.split_once(' ').unwrap_or((line, "")) {
                 ("+" | "=" | "", _) => return None,

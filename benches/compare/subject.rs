@@ -33,7 +33,7 @@ pub struct Subject {
     pub start_time: Duration,
     /// What it is known to hold, for timing single commands.
     pub stock: Option<Stock>,
-    program: Program,
+    pub program: Program,
     server: Server,
     /// Declared after the server, so that it outlasts it.
     files: TempDir,
